@@ -1,0 +1,67 @@
+# `make` builds $(BUILD)/event-lstm. `make help` lists the other targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# For example SANITIZE=address,undefined; give each setting its own BUILD folder.
+SANITIZE ?=
+
+PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lunistring -lm
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla
+COMPILE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread -fno-math-errno \
+           $(WARNINGS) $(PACKAGE_CFLAGS)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
+
+# A file named *_avx2.c or *_avx512.c is built for that instruction set, and only on x86-64.
+ISA_avx2 := -mavx2 -mfma -mbmi -mbmi2
+ISA_avx512 := $(ISA_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
+isa_flags = $(ISA_$(lastword $(subst _, ,$(basename $(notdir $1)))))
+FOREIGN := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),,%_avx2.c %_avx512.c)
+
+SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find common storage service api -name '*.c')))
+MAIN := api/cli/main.c
+OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES))) $(BUILD)/obj/embedded.o
+EMBEDDED := $(sort $(wildcard migrations/*.sql models/*.h5 openapi.yaml))
+LIBRARY := $(BUILD)/libevent-lstm.a
+BINARY := $(BUILD)/event-lstm
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(sort $(wildcard tests/unit/test_*.c)))
+
+.PHONY: all library unit clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BINARY) ## build the program
+library: $(LIBRARY)
+
+$(BINARY): $(BUILD)/obj/$(MAIN:.c=.o) $(LIBRARY)
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(COMPILE) $(call isa_flags,$<) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(sort $(dir $(EMBEDDED)))
+	@mkdir -p $(@D)
+	@echo "EMBED"
+	@scripts/embed $(EMBEDDED) | $(CC) -I. -x c -c -o $@ -
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+unit: $(UNIT_TESTS) ## run the C unit tests
+	@set -e; for test in $^; do $$test; done
+
+clean: ## delete everything built
+	rm -rf $(BUILD)
+
+-include $(wildcard scripts/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

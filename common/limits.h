@@ -1,0 +1,9 @@
+// The limits that are fixed at build time. The manual lists each.
+#pragma once
+
+enum {
+    MAX_SENSOR_SIDE = 8192,
+    MAX_WINDOW_EVENTS = 1 << 24,
+    MAX_GRID_BYTES = 1 << 30,
+    MAX_GRIDS = 10000000,
+};

@@ -1,0 +1,35 @@
+#include "common/memory.h"
+
+#include <string.h>
+
+enum { CACHE_LINE = 64 };
+
+static void *checked(void *memory, size_t count, size_t size, Error *err) {
+    if (!memory)
+        FAIL(err, ERR_NO_MEMORY, "out of memory (%.0f MiB more were needed)",
+             (double)count * (double)size / (1 << 20));
+    return memory;
+}
+
+void *allocate(size_t count, size_t size, Error *err) {
+    return checked(calloc(MAX(count, 1), size), count, size, err);
+}
+
+void *allocate_aligned(size_t count, size_t size, Error *err) {
+    void *memory = NULL;
+    size_t bytes;
+    if (!__builtin_mul_overflow(MAX(count, 1), size, &bytes) &&
+        posix_memalign(&memory, CACHE_LINE, bytes) == 0)
+        memset(memory, 0, bytes);
+    return checked(memory, count, size, err);
+}
+
+bool array_grow(void *items, size_t *capacity, size_t wanted, size_t size, Error *err) {
+    void **slot = items;
+    size_t grown = MAX(wanted, *capacity + *capacity / 2 + 8);
+    void *memory = checked(reallocarray(*slot, grown, size), grown, size, err);
+    TRY(memory);
+    *slot = memory;
+    *capacity = grown;
+    return true;
+}

@@ -1,0 +1,3 @@
+#pragma once
+
+#define EVENT_LSTM_VERSION "0.1.0"

@@ -1,0 +1,25 @@
+// Reads a user's recording, in any format, into an event file.
+#pragma once
+
+#include "service/options/fields.h"
+#include "storage/event_file.h"
+
+typedef enum { TIME_UNIT_AUTO, TIME_UNIT_S, TIME_UNIT_MS, TIME_UNIT_US, TIME_UNIT_NS } TimeUnit;
+typedef enum { TIME_ORDER_CHECK, TIME_ORDER_SORT, TIME_ORDER_CONTINUE } TimeOrder;
+
+typedef struct {
+    const char *format;    // NULL to tell it from the content
+    int64_t width, height; // FIELD_UNSET to take them from the file
+    const char *columns;   // such as "txyp" or "x,y,p,t"; NULL to tell them from the content
+    TimeUnit time_unit;
+    TimeOrder time_order;
+} ImportOptions;
+
+// The query options of an upload, and the flags of the commands that read local files.
+extern const Field import_fields[];
+
+// Appends the recording at `path` to `writer` as one clip, and returns its description: format,
+// width, height, events, on_events, t_first_us, t_last_us and warnings. `name` is the user's name
+// for the file. Temporary files go into the folder `scratch`.
+json_t *import_recording(EventWriter *writer, const char *path, const char *name,
+                         const ImportOptions *options, const char *scratch, Error *err);

@@ -1,0 +1,27 @@
+// The bytes of a user's file, read front to back through a window that slides over them.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/memory.h"
+
+typedef struct Source Source;
+
+typedef struct {
+    const uint8_t *data; // SOURCE_PADDING readable bytes follow, so that parsers can load words
+    size_t size;
+} Bytes;
+
+enum { SOURCE_PADDING = 64 };
+
+Source *source_open(const char *path, Error *err);
+void source_close(Source *source);
+DEFINE_AUTO(Source, source_close)
+
+// The unread bytes at hand: at least `wanted`, fewer only where the file ends, and usually many
+// more. They stay valid until the next peek.
+bool source_peek(Source *source, Bytes *bytes, size_t wanted, Error *err);
+// Passes over `count` of the bytes that the last peek gave.
+void source_consume(Source *source, size_t count);
+// How many bytes were consumed so far.
+uint64_t source_offset(const Source *source);

@@ -1,0 +1,22 @@
+// model.h5: a model with how it was made.
+#pragma once
+
+#include <jansson.h>
+
+#include "service/lstm/model.h"
+
+typedef struct {
+    Model *model;
+    json_t *spec; // the resolved train spec; an empty object if the file has none
+    ARRAY(float) training_loss, validation_loss; // one value an epoch; may be empty
+} Checkpoint;
+
+// Checks names, version, shapes and finiteness; a file that fails is ERR_UNREADABLE.
+Checkpoint *checkpoint_read(const char *path, Error *err);
+// The same checkpoint always gives the same bytes.
+bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err);
+void checkpoint_free(Checkpoint *checkpoint);
+DEFINE_AUTO(Checkpoint, checkpoint_free)
+
+// {"layers", "inputs", "targets", "parameters", "validation_loss" (or null), "spec"}
+json_t *checkpoint_describe(const char *path, Error *err);

@@ -1,0 +1,47 @@
+// What a train or an encode job is asked to do.
+#pragma once
+
+#include "service/events/windows.h"
+#include "service/options/fields.h"
+
+#define DEFAULT_MODEL "paper-v1"
+
+typedef enum { JOB_TRAIN, JOB_ENCODE } JobType;
+typedef enum { VALUES_SCALED, VALUES_RAW } Values;
+
+typedef struct {
+    JobType type;
+    const char *name;
+    const json_t *recordings;
+    WindowSpec window;
+    // train
+    const json_t *layers;
+    const char *init_model;
+    int64_t epochs, min_steps, patience, batch_size, seed, max_sequences;
+    double learning_rate;
+    // encode
+    int representation;
+    const char *model;
+    Values values;
+    int polarity;
+    int64_t width, height;
+} JobSpec;
+
+// The tables that declare each type's fields.
+extern const Field train_fields[], encode_fields[];
+
+// How a spec's ids are looked up: in the catalogue, or as local files. Each returns a new reference
+// to the object's description (as import_recording() and checkpoint_describe() give it), or
+// ERR_NOT_FOUND.
+typedef struct {
+    json_t *(*recording)(void *context, const char *id, Error *err);
+    json_t *(*model)(void *context, const char *id, Error *err);
+    void *context;
+} Lookup;
+
+// Checks a request and all that it names, and returns the spec with every default filled in.
+// `lookup` is called for each object that the job needs.
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err);
+
+// Fills `spec` from a resolved spec. The object returned owns what `spec` points to.
+json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err);

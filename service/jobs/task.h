@@ -1,0 +1,45 @@
+// A task turns a JSON request and input files into files in a folder of its own. It knows no
+// database, so the same code runs in a worker's child process and behind the command line.
+//
+// A request is {"task", "spec", "inputs", "threads"}:
+//
+//   task          spec              inputs                                writes
+//   import        import_fields     file, name                            events.evs
+//   import_model  {}                file                                  model.h5
+//   train         a resolved spec   recordings: [{file, name}], model?    model.h5
+//   encode        a resolved spec   recordings: [{file, name}], model     grids.h5
+//
+// `file` and `model` are paths; a recording's `file` is its event file. `threads` is optional, and
+// defaults to all cores. The outcome is
+//
+//   {"result": {...}, "files": [{"name", "bytes", "sha256"}], "model": {...}}
+//
+// where `result` is a recording's description or a job's result, and `model` describes model.h5
+// if the task wrote one. An event file has no `sha256`.
+#pragma once
+
+#include <jansson.h>
+
+#include "common/error.h"
+
+#define EVENT_FILE_NAME "events.evs"
+#define MODEL_FILE_NAME "model.h5"
+#define GRIDS_FILE_NAME "grids.h5"
+
+// Takes {"fraction"}, at most about twenty times a second, from one thread at a time. Training adds
+// "epoch", "training_loss" and "validation_loss" once it has them.
+typedef struct {
+    void (*report)(void *context, const json_t *progress);
+    void *context;
+} Progress;
+
+// Runs the task in this process, and returns its outcome. It does not sync its files.
+json_t *task_run(const json_t *request, const char *folder, Progress progress, Error *err);
+
+#define TASK_REQUEST_NAME "request.json"
+#define TASK_OUTCOME_NAME "outcome.json"
+
+// `event-lstm task FOLDER`: runs FOLDER/request.json, with each progress object as a line on
+// `progress_fd`. Syncs the task's files, then writes FOLDER/outcome.json: the outcome, or
+// {"error": {"code", "detail"}}. Fails only if it cannot write that; no outcome means a crash.
+bool task_run_folder(const char *folder, int progress_fd, Error *err);

@@ -1,0 +1,78 @@
+// What a server holds: recordings, jobs, models and artifacts in one data folder, and the workers
+// that run its jobs. Every function is safe on any thread. Objects are returned as new references
+// to the JSON that the API shows.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/memory.h"
+#include "service/options/fields.h"
+#include "storage/files.h"
+
+typedef struct Library Library;
+
+typedef struct {
+    const char *data; // the data folder; created if it is missing
+    int64_t workers;  // jobs at once
+    int64_t threads;  // for each job
+    int64_t max_upload_bytes;
+} LibraryOptions;
+
+// Migrates the database, takes up unfinished jobs and starts the workers.
+Library *library_open(const LibraryOptions *options, Error *err);
+// Ends every wait and import, and stops the workers. Their jobs run again after the next start.
+void library_stop(Library *library);
+void library_close(Library *library);
+DEFINE_AUTO(Library, library_close)
+
+// Passes if `token` is a valid one; else ERR_UNAUTHORIZED.
+bool library_authenticate(Library *library, const char *token, Error *err);
+// On the first call for a data folder, makes the admin token, writes it to ADMIN_TOKEN_NAME there,
+// and sets `created`.
+#define ADMIN_TOKEN_NAME "admin.token"
+bool library_ensure_admin_token(Library *library, bool *created, Error *err);
+
+typedef enum { KIND_RECORDING, KIND_JOB, KIND_MODEL, KIND_ARTIFACT, KIND_COUNT } Kind;
+
+json_t *library_get(Library *library, Kind kind, const char *id, Error *err);
+// What a list takes: `limit`, `cursor`, and the kind's filters.
+const Field *library_list_fields(Kind kind);
+// {"items", "next"}, newest first. `query` is an object of library_list_fields(kind).
+json_t *library_list(Library *library, Kind kind, const json_t *query, Error *err);
+// ERR_IN_USE if an unfinished job needs the object, or is the object.
+bool library_delete(Library *library, Kind kind, const char *id, Error *err);
+
+enum { MAX_NAME_BYTES = 255 };
+
+typedef struct {
+    int fd; // the caller closes it
+    uint64_t bytes;
+    char sha256[SHA256_HEX_SIZE];
+    char name[MAX_NAME_BYTES + 1]; // to save it under; users' text
+} Content;
+
+// The stored file of a recording, a model or an artifact.
+bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
+                          Error *err);
+
+// A file on its way in. Freeing it removes whatever was not published.
+typedef struct Upload Upload;
+
+// `declared_bytes` is 0 if unknown. Too much for the limit or for the disk is refused at once.
+Upload *upload_begin(Library *library, uint64_t declared_bytes, Error *err);
+bool upload_write(Upload *upload, const void *data, size_t size, Error *err);
+void upload_free(Upload *upload);
+DEFINE_AUTO(Upload, upload_free)
+
+// Both read the upload in a child process, and return once the new object is durable. `name` is
+// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields.
+json_t *library_add_recording(Library *library, Upload *upload, const char *name,
+                              const json_t *options, Error *err);
+json_t *library_add_model(Library *library, Upload *upload, const char *name, Error *err);
+
+// Checks the request and queues the job durably.
+json_t *library_submit_job(Library *library, const json_t *request, Error *err);
+// The job, once it has ended, `seconds` have passed or the library stops.
+json_t *library_wait_job(Library *library, const char *id, double seconds, Error *err);
+// The job, cancelled. Cancelling again is no error; one that succeeded or failed is ERR_CONFLICT.
+json_t *library_cancel_job(Library *library, const char *id, Error *err);

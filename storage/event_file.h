@@ -1,0 +1,50 @@
+// The event file: what import writes, and all that later steps read. It holds one or more clips
+// (one for a recording, many for a dataset), each sorted by time, at 8 bytes an event, in blocks
+// with an index by time and count. Events are numbered from 0 through the whole file.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/memory.h"
+
+typedef struct {
+    int64_t t_us;  // on the recording's own clock
+    uint16_t x, y; // origin top left
+    uint32_t on;   // 1 for ON, 0 for OFF
+} Event;
+
+typedef struct {
+    uint64_t first, events; // the clip is events [first, first + events) of the file
+    uint64_t on_events;
+    int64_t t_first_us, t_last_us;
+    uint32_t width, height;
+} EventClip;
+
+typedef struct EventWriter EventWriter;
+
+EventWriter *event_writer_create(const char *path, Error *err);
+// Appends to the current clip. The caller keeps times in order and x, y below MAX_SENSOR_SIDE.
+bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err);
+// Closes the current clip, which may be empty, and describes it. The next append starts a new one.
+bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
+                           Error *err);
+// Writes the index. Syncing is left to whoever publishes the file.
+bool event_writer_finish(EventWriter *writer, Error *err);
+void event_writer_free(EventWriter *writer);
+DEFINE_AUTO(EventWriter, event_writer_free)
+
+// Any number of threads may read one open file at once.
+typedef struct EventFile EventFile;
+
+EventFile *event_file_open(const char *path, Error *err);
+void event_file_close(EventFile *file);
+DEFINE_AUTO(EventFile, event_file_close)
+
+size_t event_file_clip_count(const EventFile *file);
+const EventClip *event_file_clip(const EventFile *file, size_t clip);
+// Events [first, first + count), which lie in one clip.
+bool event_file_read(const EventFile *file, Event *events, uint64_t first, size_t count,
+                     Error *err);
+// The number of the clip's first event at or after t_us, or of the one past its last. No scan.
+bool event_file_seek(const EventFile *file, uint64_t *number, size_t clip, int64_t t_us,
+                     Error *err);

@@ -1,0 +1,86 @@
+#include "storage/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <gnutls/crypto.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+#include "common/memory.h"
+
+bool file_write(int fd, const void *data, size_t size, const char *what, Error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+        if (n < 0)
+            FAIL_ERRNO(err, "cannot write %s", what);
+        done += (size_t)n;
+    }
+    return true;
+}
+
+bool file_read_at(void *data, size_t size, int fd, uint64_t offset, const char *what, Error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n =
+            TEMP_FAILURE_RETRY(pread(fd, (char *)data + done, size - done, (off_t)(offset + done)));
+        if (n < 0)
+            FAIL_ERRNO(err, "cannot read %s", what);
+        if (n == 0)
+            FAIL(err, ERR_INTERNAL, "%s is cut short", what);
+        done += (size_t)n;
+    }
+    return true;
+}
+
+bool file_save(const char *path, const void *data, size_t size, const char *what, Error *err) {
+    AUTO(close) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        FAIL_ERRNO(err, "cannot create %s", what);
+    return file_write(fd, data, size, what, err);
+}
+
+bool file_sync(const char *path, const char *what, Error *err) {
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fsync(fd) != 0)
+        FAIL_ERRNO(err, "cannot sync %s", what);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
+    (void)info, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path) {
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+uint64_t file_free_space(const char *path) {
+    struct statvfs info;
+    return statvfs(path, &info) == 0 ? (uint64_t)info.f_bavail * info.f_frsize : 0;
+}
+
+void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]) {
+    size_t size = SHA256_HEX_SIZE;
+    gnutls_hex_encode(&(gnutls_datum_t){(unsigned char *)digest, 32}, hex, &size);
+}
+
+bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, Error *err) {
+    enum { BLOCK = 1 << 17 };
+    AUTO(free) char *block = allocate(BLOCK, 1, err);
+    TRY(block);
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    gnutls_hash_hd_t hash;
+    if (fd < 0 || gnutls_hash_init(&hash, GNUTLS_DIG_SHA256) != 0)
+        FAIL_ERRNO(err, "cannot open a file to hash it");
+    ssize_t n;
+    for (*bytes = 0; (n = TEMP_FAILURE_RETRY(read(fd, block, BLOCK))) > 0; *bytes += (uint64_t)n)
+        gnutls_hash(hash, block, (size_t)n);
+    unsigned char digest[32];
+    gnutls_hash_deinit(hash, digest);
+    if (n < 0)
+        FAIL_ERRNO(err, "cannot read a file to hash it");
+    sha256_to_hex(hex, digest);
+    return true;
+}

@@ -1,0 +1,23 @@
+// Plain file operations that report through Error. `what` names the file in a message ("the event
+// file"), because messages reach clients and must not show the server's paths.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/error.h"
+
+bool file_write(int fd, const void *data, size_t size, const char *what, Error *err);
+// Fails if the file ends first.
+bool file_read_at(void *data, size_t size, int fd, uint64_t offset, const char *what, Error *err);
+// Creates or replaces the file, without syncing it.
+bool file_save(const char *path, const void *data, size_t size, const char *what, Error *err);
+// A file or a folder.
+bool file_sync(const char *path, const char *what, Error *err);
+// Removes a file, or a folder with all that it holds. Follows no links.
+void file_remove_tree(const char *path);
+// Bytes that an ordinary user can still write on the file system of `path`.
+uint64_t file_free_space(const char *path);
+
+enum { SHA256_HEX_SIZE = 65 }; // with the NUL
+void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]);
+bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, Error *err);
