@@ -1,0 +1,308 @@
+// The layout, little-endian throughout:
+//
+//   header   32 bytes  "EVLSTM", u16 version, then u64 counts of events, blocks and clips
+//   events    8 each   u32 x | y << 16 | on << 31, then u32 microseconds since its block's start
+//   blocks   16 each   u64 number of its first event, i64 time of that event
+//   clips    48 each   u64 first, events, on_events; i64 t_first_us, t_last_us; u32 width, height
+//
+// A block runs up to the next one. It lies in one clip, holds 1 to BLOCK_EVENTS events, and ends
+// early where a time would not fit, so that a gap of any length costs one more block. The header
+// is written last: a file that was never finished has none.
+#include "storage/event_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "storage/files.h"
+
+#define WHAT "the event file"
+#define MAGIC "EVLSTM"
+
+enum {
+    VERSION = 1,
+    BLOCK_EVENTS = 1 << 16,
+    WRITE_RECORDS = 1 << 15, // both stay in the L2 cache between the system call and the loop
+    READ_RECORDS = 1 << 13,
+};
+
+typedef struct {
+    char magic[6];
+    uint16_t version;
+    uint64_t events, blocks, clips;
+} Header;
+
+typedef struct {
+    uint32_t address, offset_us;
+} Record;
+
+typedef struct {
+    uint64_t first;
+    int64_t t_us;
+} Block;
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 32 &&
+                   sizeof(EventClip) == 48 && sizeof(Event) == 16,
+               "these structs are stored as they are in memory");
+
+// One Event as {time's low half, its high half, x | y << 16, on}, or two Records.
+typedef uint32_t Words __attribute__((vector_size(16), aligned(4), may_alias));
+
+// Returns how many of the events are ON.
+static uint64_t pack(Record *records, const Event *events, size_t count, int64_t start_us) {
+    const Words start = {0, (uint32_t)start_us, 0, (uint32_t)start_us};
+    Words on_events = {0};
+    for (size_t i = 0; i < count; i += 2) {
+        Words a = *(const Words *)&events[i];
+        Words b = i + 1 < count ? *(const Words *)&events[i + 1] : (Words){0};
+        Words on = __builtin_shufflevector(a, b, 3, 1, 7, 5) & (Words){1, 0, 1, 0};
+        *(Words *)&records[i] = (__builtin_shufflevector(a, b, 2, 0, 6, 4) - start) | on << 31;
+        on_events += on;
+    }
+    return on_events[0] + on_events[2];
+}
+
+static void unpack(Event *events, const Record *records, size_t count, int64_t start_us) {
+    for (size_t i = 0; i < count; i++)
+        events[i] = (Event){.t_us = start_us + records[i].offset_us,
+                            .x = (uint16_t)records[i].address,
+                            .y = records[i].address >> 16 & 0x7fff,
+                            .on = records[i].address >> 31};
+}
+
+struct EventWriter {
+    int fd;
+    EventClip clip; // the current one
+    ARRAY(Block) blocks;
+    ARRAY(EventClip) clips;
+    size_t buffered;
+    Record buffer[WRITE_RECORDS + 1]; // pack() stores records in pairs
+};
+
+EventWriter *event_writer_create(const char *path, Error *err) {
+    AUTO(event_writer_free) EventWriter *writer = NEW(EventWriter, err);
+    TRY(writer);
+    writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (writer->fd < 0)
+        FAIL_ERRNO(err, "cannot create " WHAT);
+    // Room for the header goes through the buffer, so that writes fall on page boundaries.
+    writer->buffered = sizeof(Header) / sizeof(Record);
+    return TAKE(writer);
+}
+
+void event_writer_free(EventWriter *writer) {
+    if (!writer)
+        return;
+    auto_close(&writer->fd);
+    free(writer->blocks.items);
+    free(writer->clips.items);
+    free(writer);
+}
+
+static bool flush(EventWriter *writer, Error *err) {
+    size_t bytes = writer->buffered * sizeof(Record);
+    writer->buffered = 0;
+    return file_write(writer->fd, writer->buffer, bytes, WHAT, err);
+}
+
+static bool in_reach(const Block *block, int64_t t_us) {
+    return (uint64_t)t_us - (uint64_t)block->t_us <= UINT32_MAX;
+}
+
+// The block that takes the next event, a new one if need be.
+static const Block *block_for(EventWriter *writer, int64_t t_us, Error *err) {
+    uint64_t number = writer->clip.first + writer->clip.events;
+    if (writer->clip.events > 0) {
+        const Block *last = &writer->blocks.items[writer->blocks.count - 1];
+        if (number - last->first < BLOCK_EVENTS && in_reach(last, t_us))
+            return last;
+    }
+    TRY(PUSH(writer->blocks, ((Block){number, t_us}), err));
+    return &writer->blocks.items[writer->blocks.count - 1];
+}
+
+bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err) {
+    EventClip *clip = &writer->clip;
+    while (count > 0) {
+        const Block *block = block_for(writer, events[0].t_us, err);
+        TRY(block);
+        size_t n = MIN(count, WRITE_RECORDS - writer->buffered);
+        n = MIN(n, block->first + BLOCK_EVENTS - (clip->first + clip->events));
+        if (!in_reach(block, events[n - 1].t_us))
+            for (n = 1; in_reach(block, events[n].t_us);)
+                n++;
+        if (clip->events == 0)
+            clip->t_first_us = events[0].t_us;
+        clip->t_last_us = events[n - 1].t_us;
+        clip->on_events += pack(writer->buffer + writer->buffered, events, n, block->t_us);
+        clip->events += n;
+        writer->buffered += n;
+        if (writer->buffered == WRITE_RECORDS)
+            TRY(flush(writer, err));
+        events += n;
+        count -= n;
+    }
+    return true;
+}
+
+bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
+                           Error *err) {
+    *clip = writer->clip;
+    clip->width = width;
+    clip->height = height;
+    writer->clip = (EventClip){.first = clip->first + clip->events};
+    return PUSH(writer->clips, *clip, err);
+}
+
+bool event_writer_finish(EventWriter *writer, Error *err) {
+    Header header = {.version = VERSION,
+                     .events = writer->clip.first,
+                     .blocks = writer->blocks.count,
+                     .clips = writer->clips.count};
+    memcpy(header.magic, MAGIC, sizeof header.magic);
+    TRY(flush(writer, err));
+    TRY(file_write(writer->fd, writer->blocks.items, header.blocks * sizeof(Block), WHAT, err));
+    TRY(file_write(writer->fd, writer->clips.items, header.clips * sizeof(EventClip), WHAT, err));
+    if (lseek(writer->fd, 0, SEEK_SET) != 0)
+        FAIL_ERRNO(err, "cannot write " WHAT);
+    return file_write(writer->fd, &header, sizeof header, WHAT, err);
+}
+
+struct EventFile {
+    int fd;
+    Header header;
+    Block *blocks; // and one more, whose `first` is the number of events
+    EventClip *clips;
+};
+
+static uint64_t record_offset(uint64_t number) {
+    return sizeof(Header) + number * sizeof(Record);
+}
+
+static bool read_header(EventFile *file, Error *err) {
+    const Header *header = &file->header;
+    struct stat info;
+    if (fstat(file->fd, &info) != 0)
+        FAIL_ERRNO(err, "cannot read " WHAT);
+    TRY(file_read_at(&file->header, sizeof(Header), file->fd, 0, WHAT, err));
+    if (memcmp(header->magic, MAGIC, sizeof header->magic) != 0)
+        FAIL(err, ERR_INTERNAL, WHAT " is damaged: it has no header");
+    if (header->version != VERSION)
+        FAIL(err, ERR_INTERNAL, WHAT " has version %u, and this program reads version %d",
+             header->version, VERSION);
+    uint64_t bytes = (uint64_t)info.st_size;
+    if (header->events > bytes || header->blocks > bytes || header->clips > bytes ||
+        bytes != record_offset(header->events) + header->blocks * sizeof(Block) +
+                     header->clips * sizeof(EventClip))
+        FAIL(err, ERR_INTERNAL, WHAT " is damaged: its size disagrees with its header");
+    return true;
+}
+
+// Blocks and clips must each cover the events once, in order.
+static bool index_is_whole(const EventFile *file) {
+    for (size_t i = 0; i < file->header.blocks; i++)
+        TRY(file->blocks[i].first < file->blocks[i + 1].first);
+    uint64_t next = 0;
+    for (size_t i = 0; i < file->header.clips; i++) {
+        TRY(file->clips[i].first == next && file->clips[i].events <= file->header.events - next);
+        next += file->clips[i].events;
+    }
+    return file->blocks[0].first == 0 && next == file->header.events;
+}
+
+EventFile *event_file_open(const char *path, Error *err) {
+    AUTO(event_file_close) EventFile *file = NEW(EventFile, err);
+    TRY(file);
+    file->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (file->fd < 0)
+        FAIL_ERRNO(err, "cannot open " WHAT);
+    TRY(read_header(file, err));
+    const Header *header = &file->header;
+    TRY(file->blocks = allocate(header->blocks + 1, sizeof(Block), err));
+    TRY(file->clips = allocate(header->clips, sizeof(EventClip), err));
+    uint64_t index = record_offset(header->events), block_bytes = header->blocks * sizeof(Block);
+    TRY(file_read_at(file->blocks, block_bytes, file->fd, index, WHAT, err));
+    TRY(file_read_at(file->clips, header->clips * sizeof(EventClip), file->fd, index + block_bytes,
+                     WHAT, err));
+    file->blocks[header->blocks].first = header->events;
+    if (!index_is_whole(file))
+        FAIL(err, ERR_INTERNAL, WHAT " is damaged: its index disagrees with its header");
+    return TAKE(file);
+}
+
+void event_file_close(EventFile *file) {
+    if (!file)
+        return;
+    auto_close(&file->fd);
+    free(file->blocks);
+    free(file->clips);
+    free(file);
+}
+
+size_t event_file_clip_count(const EventFile *file) {
+    return file->header.clips;
+}
+
+const EventClip *event_file_clip(const EventFile *file, size_t clip) {
+    return &file->clips[clip];
+}
+
+static const Block *block_of(const EventFile *file, uint64_t number) {
+    size_t low = 0, high = file->header.blocks;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(file->blocks[middle].first <= number ? &low : &high) = middle;
+    }
+    return &file->blocks[low];
+}
+
+bool event_file_read(const EventFile *file, Event *events, uint64_t first, size_t count,
+                     Error *err) {
+    if (first > file->header.events || count > file->header.events - first)
+        FAIL(err, ERR_INTERNAL, WHAT " has fewer events than were asked for");
+    const Block *block = block_of(file, first);
+    Record records[READ_RECORDS];
+    while (count > 0) {
+        size_t n = MIN(count, READ_RECORDS);
+        TRY(file_read_at(records, n * sizeof(Record), file->fd, record_offset(first), WHAT, err));
+        for (size_t done = 0, run; done < n; done += run) {
+            if (first + done == block[1].first)
+                block++;
+            run = MIN(n - done, block[1].first - (first + done));
+            unpack(events + done, records + done, run, block->t_us);
+        }
+        events += n;
+        first += n;
+        count -= n;
+    }
+    return true;
+}
+
+bool event_file_seek(const EventFile *file, uint64_t *number, size_t clip, int64_t t_us,
+                     Error *err) {
+    const EventClip *span = &file->clips[clip];
+    uint64_t low = span->first, high = span->first + span->events;
+    if (t_us <= span->t_first_us)
+        high = low;
+    if (t_us > span->t_last_us)
+        low = high;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        const Block *block = block_of(file, middle);
+        // The index answers for every block but the one that holds t_us.
+        if (block->t_us >= t_us) {
+            high = MAX(block->first, low);
+        } else if (block[1].first < high && block[1].t_us < t_us) {
+            low = block[1].first + 1;
+        } else {
+            Event event;
+            TRY(event_file_read(file, &event, middle, 1, err));
+            if (event.t_us < t_us)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+    }
+    *number = low;
+    return true;
+}
