@@ -1,0 +1,39 @@
+# Formatters and linters. `make tidy/common/text.c` runs clang-tidy on one file.
+
+C_FILES = $(sort $(shell find common storage service api tests -name '*.[ch]' -o -name '*.inc'))
+C_UNITS = $(filter-out $(FOREIGN),$(filter %.c,$(C_FILES)))
+SHELL_SCRIPTS = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' scripts .ci)
+
+.PHONY: format lint lint-format lint-python lint-shell lint-tidy lint-gcc lint-clang objects
+
+format: setup-lint ## format all C and Python
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --quiet --select I --fix .
+	$(VENV)/bin/ruff format --quiet .
+
+lint: setup-lint ## check formatting, types and warnings of all C, Python and shell
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
+	    lint-format lint-python lint-shell lint-tidy lint-gcc lint-clang
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+
+lint-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+lint-tidy: $(addprefix tidy/,$(C_UNITS))
+
+# Without carets, clang does not count aloud the warnings that it hid in system headers.
+tidy/%.c: %.c
+	@clang-tidy --quiet $< -- $(COMPILE) $(call isa_flags,$<) -fno-caret-diagnostics
+
+# Some warnings come from the optimiser, so these are real builds.
+lint-gcc lint-clang: lint-%:
+	@$(MAKE) --silent BUILD=$(BUILD)/$@ CC=$* CFLAGS='-O2 -Werror' objects
+
+objects: $(patsubst %.c,$(BUILD)/obj/%.o,$(C_UNITS))

@@ -1,0 +1,36 @@
+# The test suites and the benchmarks. PYTEST_FLAGS='-k upload' narrows a run.
+
+PYTEST_FLAGS ?=
+BENCH_FLAGS ?=
+WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
+PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
+
+.PHONY: test test-sanitize test-torch test-full bench
+
+test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
+	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS)
+	@$(MAKE) --no-print-directory unit
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m 'not torch'
+
+# Every process writes its report to a file, so that none is lost with a child's stderr, or taken
+# for an exit code that a test expects.
+REPORTS = $(abspath $(BUILD))/sanitize/reports
+test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
+	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
+	@ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1:exitcode=99:log_path=$(REPORTS)/asan \
+	UBSAN_OPTIONS=print_stacktrace=1:exitcode=99:log_path=$(REPORTS)/ubsan \
+	    $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize SANITIZE=address,undefined test; \
+	status=$$?; ! grep -rh -A 60 -E 'ERROR: |runtime error' $(REPORTS) && exit $$status
+
+test-torch: setup-torch ## check gradients and the example against PyTorch
+	@$(MAKE) $(PARALLEL) all
+	$(WITH_BINARY) $(TORCH_VENV)/bin/python $(PYTEST) -m torch
+
+test-full: ## run every test and linter
+	@for target in test lint test-sanitize test-torch; do \
+	    $(MAKE) --no-print-directory $$target || exit; \
+	done
+
+bench: setup-torch ## time the service beside PyTorch (BENCH_FLAGS=--help)
+	@$(MAKE) $(PARALLEL) all
+	@$(WITH_BINARY) PYTHONPATH=tests $(TORCH_VENV)/bin/python -m bench $(BENCH_FLAGS)
