@@ -6,4 +6,5 @@ enum {
     MAX_WINDOW_EVENTS = 1 << 24,
     MAX_GRID_BYTES = 1 << 30,
     MAX_GRIDS = 10000000,
+    MAX_THREADS = 1024,
 };

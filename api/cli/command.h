@@ -1,0 +1,19 @@
+// A subcommand is one file that defines a Command, and one row in main.c.
+#pragma once
+
+#include "api/cli/flags.h"
+
+typedef enum { FILES_NONE, FILES_ONE, FILES_MANY } FileCount;
+
+typedef struct {
+    const char *name;
+    const char *usage;   // what follows the name, before the optional flags
+    const char *summary; // one line; NULL keeps the command out of the list
+    const char *about;   // the paragraph of its --help
+    FileCount files;
+    const FlagGroup *groups[MAX_FLAG_GROUPS];
+    // ERR_INVALID is a mistake on the command line, and has an exit code of its own.
+    bool (*run)(const Arguments *arguments, Error *err);
+} Command;
+
+extern const Command serve_command, task_command;

@@ -1,0 +1,88 @@
+#include <signal.h>
+
+#include "api/cli/command.h"
+#include "api/cli/console.h"
+#include "api/http/server.h"
+#include "common/limits.h"
+#include "common/threads.h"
+#include "service/lstm/encoder.h"
+
+static const Field server_fields[] = {
+    {FIELD(ServerOptions, listen, FIELD_TEXT), .fallback = "127.0.0.1:8080",
+     .help = "HOST:PORT; port 0 takes any free one"},
+    {FIELD(ServerOptions, no_auth, FIELD_BOOL),
+     .help = "ask for no token; on loopback only, for a machine with one user"},
+    {FIELD(ServerOptions, max_json_bytes, FIELD_INTEGER), .fallback = "16777216", .min = 1,
+     .max = 0x1p31, .help = "the largest JSON body"},
+    {0},
+};
+
+static const Field library_fields[] = {
+    {FIELD(LibraryOptions, data, FIELD_TEXT), .fallback = "event-lstm-data",
+     .help = "the folder that holds all that the server stores; created if it is missing"},
+    {FIELD(LibraryOptions, workers, FIELD_INTEGER), .fallback = "2", .min = 1, .max = 256,
+     .help = "jobs that run at once"},
+    {FIELD(LibraryOptions, threads, FIELD_INTEGER), .min = 1, .max = MAX_THREADS,
+     .help = "threads for each job (default: one for each core)"},
+    {FIELD(LibraryOptions, max_upload_bytes, FIELD_INTEGER), .fallback = "274877906944", .min = 1,
+     .max = 0x1p53, .help = "the largest upload"},
+    {0},
+};
+
+enum { SERVER_FLAGS, LIBRARY_FLAGS };
+static const FlagGroup server_flags = {.title = "Network", .fields = server_fields};
+static const FlagGroup library_flags = {
+    .title = "Storage and jobs", .fields = library_fields, .paths = NAMES("data")};
+
+static bool announce_token(Library *library, const char *data, Error *err) {
+    bool created;
+    TRY(library_ensure_admin_token(library, &created, err));
+    if (created)
+        console_say("wrote the admin token to %s/" ADMIN_TOKEN_NAME, data);
+    return true;
+}
+
+static bool serve(const ServerOptions *network, const LibraryOptions *storage, Error *err) {
+    // Blocked before any thread starts, so that only sigwait() sees them.
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+
+    AUTO(library_close) Library *library = library_open(storage, err);
+    TRY(library);
+    TRY(network->no_auth || announce_token(library, storage->data, err));
+    AUTO(server_stop) Server *server = server_start(library, network, err);
+    if (!server)
+        LEAVE_AFTER(flags_reword(&server_flags, err));
+    console_say("listening on %s", server_url(server));
+    int received;
+    sigwait(&stop, &received);
+    console_say("stopping");
+    return true;
+}
+
+static bool run(const Arguments *arguments, Error *err) {
+    ServerOptions network = {0};
+    LibraryOptions storage = {0};
+    json_auto_t *network_values =
+        fields_parse(&network, server_fields, arguments->values[SERVER_FLAGS], err);
+    json_auto_t *storage_values =
+        fields_parse(&storage, library_fields, arguments->values[LIBRARY_FLAGS], err);
+    TRY(network_values && storage_values);
+    if (storage.threads == FIELD_UNSET)
+        storage.threads = threads_available();
+    // Kernels that cannot run would fail every job, so they fail the start.
+    return kernels_in_use(err) && serve(&network, &storage, err);
+}
+
+const Command serve_command = {
+    .name = "serve",
+    .usage = "",
+    .summary = "run the HTTP service",
+    .about = "Serves the HTTP API until SIGTERM or Ctrl-C. The first start writes the admin token "
+             "to\n" ADMIN_TOKEN_NAME " in the data folder.",
+    .groups = {[SERVER_FLAGS] = &server_flags, [LIBRARY_FLAGS] = &library_flags},
+    .run = run,
+};
