@@ -1,0 +1,14 @@
+// The log: one JSON object a line on standard error, {"time", "level", "message", ...}.
+#pragma once
+
+#include <jansson.h>
+
+typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } LogLevel;
+
+// Safe on any thread. Takes over `fields`, an object or NULL:
+//   log_entry(LOG_LEVEL_INFO, "request", json_pack("{so si}", "path", log_text(url), "status",
+//   200));
+void log_entry(LogLevel level, const char *message, json_t *fields);
+
+// A new JSON string from any bytes, through text_printable().
+json_t *log_text(const char *text);
