@@ -1,13 +1,18 @@
 #include "storage/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <gnutls/crypto.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "common/memory.h"
+#include "common/text.h"
 
 bool file_write(int fd, const void *data, size_t size, const char *what, Error *err) {
     for (size_t done = 0; done < size;) {
@@ -39,6 +44,48 @@ bool file_save(const char *path, const void *data, size_t size, const char *what
     return file_write(fd, data, size, what, err);
 }
 
+bool file_publish(const char *folder, const char *name, const char *text, Error *err) {
+    AUTO(free) char *path = text_format(err, "%s/%s", folder, name);
+    AUTO(free) char *draft = text_format(err, "%s/%s.new", folder, name);
+    TRY(path && draft);
+    unlink(draft);
+    AUTO(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        FAIL_ERRNO(err, "cannot create %s", name);
+    TRY(file_write(fd, text, strlen(text), name, err));
+    if (fsync(fd) != 0 || rename(draft, path) != 0)
+        FAIL_ERRNO(err, "cannot write %s", name);
+    return file_sync(folder, name, err);
+}
+
+bool file_make_folder(const char *path, const char *what, Error *err) {
+    struct stat info;
+    if (stat(path, &info) == 0) {
+        if (!S_ISDIR(info.st_mode))
+            FAIL(err, ERR_INVALID, "cannot create %s: a file is in the way", what);
+        return true;
+    }
+    if (errno != ENOENT)
+        FAIL_ERRNO(err, "cannot create %s", what);
+    AUTO(free) char *copy = text_format(err, "%s", path);
+    TRY(copy);
+    const char *parent = dirname(copy);
+    TRY(file_make_folder(parent, what, err));
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        FAIL_ERRNO(err, "cannot create %s", what);
+    return file_sync(parent, what, err);
+}
+
+DEFINE_AUTO(DIR, closedir)
+
+bool file_folder_is_empty(const char *path) {
+    AUTO(closedir) DIR *folder = opendir(path);
+    TRY(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        TRY(strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0);
+    return true;
+}
+
 bool file_sync(const char *path, const char *what, Error *err) {
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fsync(fd) != 0)
@@ -64,6 +111,14 @@ uint64_t file_free_space(const char *path) {
 void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]) {
     size_t size = SHA256_HEX_SIZE;
     gnutls_hex_encode(&(gnutls_datum_t){(unsigned char *)digest, 32}, hex, &size);
+}
+
+bool sha256_of(char hex[SHA256_HEX_SIZE], const void *data, size_t size, Error *err) {
+    unsigned char digest[32];
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, digest) != 0)
+        FAIL(err, ERR_INTERNAL, "cannot compute a SHA-256");
+    sha256_to_hex(hex, digest);
+    return true;
 }
 
 bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, Error *err) {

@@ -11,6 +11,11 @@ bool file_write(int fd, const void *data, size_t size, const char *what, Error *
 bool file_read_at(void *data, size_t size, int fd, uint64_t offset, const char *what, Error *err);
 // Creates or replaces the file, without syncing it.
 bool file_save(const char *path, const void *data, size_t size, const char *what, Error *err);
+// Creates or replaces folder/name, for its owner alone: durably, and whole or not at all.
+bool file_publish(const char *folder, const char *name, const char *text, Error *err);
+// Creates the folder, and any that are missing above it, for its owner alone and durably.
+bool file_make_folder(const char *path, const char *what, Error *err);
+bool file_folder_is_empty(const char *path);
 // A file or a folder.
 bool file_sync(const char *path, const char *what, Error *err);
 // Removes a file, or a folder with all that it holds. Follows no links.
@@ -20,4 +25,5 @@ uint64_t file_free_space(const char *path);
 
 enum { SHA256_HEX_SIZE = 65 }; // with the NUL
 void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]);
+bool sha256_of(char hex[SHA256_HEX_SIZE], const void *data, size_t size, Error *err);
 bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, Error *err);

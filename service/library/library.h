@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "service/options/fields.h"
 #include "storage/files.h"
+#include "storage/kind.h"
 
 typedef struct Library Library;
 
@@ -31,8 +32,6 @@ bool library_authenticate(Library *library, const char *token, Error *err);
 // and sets `created`.
 #define ADMIN_TOKEN_NAME "admin.token"
 bool library_ensure_admin_token(Library *library, bool *created, Error *err);
-
-typedef enum { KIND_RECORDING, KIND_JOB, KIND_MODEL, KIND_ARTIFACT, KIND_COUNT } Kind;
 
 json_t *library_get(Library *library, Kind kind, const char *id, Error *err);
 // What a list takes: `limit`, `cursor`, and the kind's filters.

@@ -1,0 +1,18 @@
+// Short forms for jansson.
+#pragma once
+
+#include <jansson.h>
+
+#include "common/error.h"
+
+// Passes on a value that jansson has just built, and reports it if that failed.
+static inline json_t *json_made(json_t *value, Error *err) {
+    if (!value)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return value;
+}
+
+// object[key], or NULL if that is not a string.
+static inline const char *json_text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}

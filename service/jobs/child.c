@@ -1,0 +1,138 @@
+#include "service/jobs/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "common/text.h"
+#include "storage/files.h"
+
+enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096 };
+
+struct Child {
+    pid_t pid; // 0 once it has been waited for
+    int progress_fd;
+    char *outcome_path;
+    char line[MAX_LINE_BYTES]; // progress that has no newline yet
+    size_t line_bytes;
+};
+
+// Runs in the server's memory, so it makes system calls only.
+__attribute__((noreturn)) static void become_task(const char *folder, int progress_fd,
+                                                  pid_t server) {
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigset_t none;
+    sigemptyset(&none);
+    // In a session of its own, a terminal's Ctrl-C reaches only the server, and is no crash.
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server && setsid() >= 0 &&
+        dup2(progress_fd, STDOUT_FILENO) >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        close_range(STDERR_FILENO + 1, ~0U, 0);
+        // This path holds the running binary even after an upgrade has replaced its file.
+        execv("/proc/self/exe", (char *[]){"event-lstm", "task", (char *)folder, NULL});
+    }
+    _exit(EXIT_NOT_STARTED);
+}
+
+// posix_spawn() cannot ask for the parent-death signal, and fork() would copy the page tables.
+static pid_t spawn(const char *folder, int progress_fd) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t server = getpid();
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        become_task(folder, progress_fd, server); // NOLINT(clang-analyzer-unix.Vfork)
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+static bool save_request(const char *folder, const json_t *request, Error *err) {
+    AUTO(free) char *path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
+    AUTO(free) char *text = json_dumps(request, JSON_COMPACT);
+    if (!path || !text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return file_save(path, text, strlen(text), "the task's request", err);
+}
+
+Child *child_start(const char *folder, const json_t *request, Error *err) {
+    AUTO(child_free) Child *child = NEW(Child, err);
+    TRY(child);
+    child->progress_fd = -1;
+    TRY(child->outcome_path = text_format(err, "%s/" TASK_OUTCOME_NAME, folder));
+    TRY(save_request(folder, request, err));
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        FAIL_ERRNO(err, "cannot start a worker process");
+    child->progress_fd = ends[0];
+    AUTO(close) int write_fd = ends[1];
+    child->pid = spawn(folder, write_fd);
+    if (child->pid < 0)
+        FAIL_ERRNO(err, "cannot start a worker process");
+    return TAKE(child);
+}
+
+// Reports each whole line that has arrived. False once the child has closed the pipe.
+static bool relay_progress(Child *child, Progress progress) {
+    ssize_t n = TEMP_FAILURE_RETRY(read(child->progress_fd, child->line + child->line_bytes,
+                                        MAX_LINE_BYTES - child->line_bytes));
+    TRY(n > 0);
+    char *start = child->line, *end = start + child->line_bytes + n;
+    for (char *stop; (stop = memchr(start, '\n', (size_t)(end - start))); start = stop + 1) {
+        json_auto_t *report = json_loadb(start, (size_t)(stop - start), 0, NULL);
+        if (json_is_object(report) && progress.report)
+            progress.report(progress.context, report);
+    }
+    child->line_bytes = (size_t)(end - start) % MAX_LINE_BYTES; // an overlong line is dropped
+    memmove(child->line, start, child->line_bytes);
+    return true;
+}
+
+static int reap(Child *child) {
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    child->pid = 0;
+    return status;
+}
+
+static json_t *read_outcome(const Child *child, int status, Error *err) {
+    json_auto_t *outcome = json_load_file(child->outcome_path, 0, NULL);
+    if (!outcome && WIFSIGNALED(status))
+        FAIL(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", WTERMSIG(status),
+             sigdescr_np(WTERMSIG(status)) ?: "unknown",
+             WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
+    if (!outcome)
+        FAIL(err, ERR_CRASHED, "the worker process exited with status %d and no result",
+             WEXITSTATUS(status));
+    const char *code, *detail;
+    if (json_unpack(outcome, "{s{ss ss}}", "error", "code", &code, "detail", &detail) == 0)
+        FAIL(err, error_from_name(code), "%s", detail);
+    return TAKE(outcome);
+}
+
+json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err) {
+    struct pollfd watched[] = {{stop_fd, POLLIN, 0}, {child->progress_fd, POLLIN, 0}};
+    do {
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0)
+            FAIL_ERRNO(err, "cannot watch a worker process");
+        if (watched[0].revents)
+            FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
+    } while (relay_progress(child, progress));
+    return read_outcome(child, reap(child), err);
+}
+
+void child_free(Child *child) {
+    if (!child)
+        return;
+    if (child->pid > 0) {
+        kill(child->pid, SIGKILL);
+        reap(child);
+    }
+    auto_close(&child->progress_fd);
+    free(child->outcome_path);
+    free(child);
+}

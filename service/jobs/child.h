@@ -1,0 +1,20 @@
+// Runs a task as a child process of this binary. A task's whole interface is its folder, its
+// progress and a way to stop it, so another executor needs only these functions.
+#pragma once
+
+#include "common/memory.h"
+#include "service/jobs/task.h"
+
+#define STOPPING_DETAIL "the server is stopping; try again once it is back"
+
+typedef struct Child Child;
+
+// Writes the request into `folder`, and starts the task there. The child dies with the calling
+// thread, which must also be the one to free it.
+Child *child_start(const char *folder, const json_t *request, Error *err);
+// Passes on the progress (its `report` may be NULL), and returns the task's outcome or its error.
+// ERR_CRASHED if it left neither; ERR_UNAVAILABLE as soon as `stop_fd` is readable.
+json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err);
+// Kills it if it still runs.
+void child_free(Child *child);
+DEFINE_AUTO(Child, child_free)

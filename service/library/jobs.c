@@ -1,0 +1,110 @@
+// What clients do with jobs: submit, wait and cancel.
+#include "service/library/internal.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/lock.h"
+#include "service/jobs/spec.h"
+
+bool job_has_status(const json_t *job, const char *status) {
+    return strcmp(json_text_at(job, "status"), status) == 0;
+}
+
+typedef struct {
+    Database *database;
+    json_t *pairs; // [kind, id] for each object that the spec has looked up
+} Needs;
+
+static json_t *look_up(Needs *needs, Kind kind, const char *id, Error *err) {
+    if (json_array_append_new(needs->pairs, json_pack("[is]", kind, id)) != 0)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return catalogue_get(needs->database, kind, id, err);
+}
+
+static json_t *look_up_recording(void *needs, const char *id, Error *err) {
+    return look_up(needs, KIND_RECORDING, id, err);
+}
+
+static json_t *look_up_model(void *needs, const char *id, Error *err) {
+    return look_up(needs, KIND_MODEL, id, err);
+}
+
+json_t *library_submit_job(Library *library, const json_t *request, Error *err) {
+    json_auto_t *pairs = json_array();
+    Needs needs = {library->store->database, pairs};
+    json_auto_t *spec =
+        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, &needs}, err);
+    TRY(spec);
+    json_t *job = queue_add(library->store->database, spec, pairs, err);
+    pool_wake(library->pool);
+    return job;
+}
+
+typedef struct Waiter {
+    LIST_ENTRY(Waiter) link;
+    const char *job_id;
+    pthread_cond_t changed;
+    bool woken;
+} Waiter;
+
+void wake_waiters(Library *library, const char *job_id) {
+    LOCKED(&library->mutex);
+    for (Waiter *waiter = LIST_FIRST(&library->waiters); waiter; waiter = LIST_NEXT(waiter, link))
+        if (!job_id || strcmp(waiter->job_id, job_id) == 0) {
+            waiter->woken = true;
+            pthread_cond_signal(&waiter->changed);
+        }
+}
+
+static void add_waiter(Library *library, Waiter *waiter) {
+    LOCKED(&library->mutex);
+    waiter->woken = library->stopping;
+    LIST_INSERT_HEAD(&library->waiters, waiter, link);
+}
+
+static void wait_and_leave(Library *library, Waiter *waiter, double seconds) {
+    double end_s = clock_seconds() + fmin(seconds, INT32_MAX);
+    struct timespec end = {(time_t)end_s, (long)(1e9 * (end_s - floor(end_s)))};
+    LOCKED(&library->mutex);
+    while (seconds > 0 && !waiter->woken &&
+           pthread_cond_clockwait(&waiter->changed, &library->mutex, CLOCK_MONOTONIC, &end) == 0)
+        continue;
+    LIST_REMOVE(waiter, link);
+    pthread_cond_destroy(&waiter->changed);
+}
+
+json_t *library_wait_job(Library *library, const char *id, double seconds, Error *err) {
+    // It joins before it looks, so that the job cannot end unseen in between.
+    Waiter waiter = {.job_id = id, .changed = PTHREAD_COND_INITIALIZER};
+    add_waiter(library, &waiter);
+    json_auto_t *job = library_get(library, KIND_JOB, id, err);
+    bool waits = seconds > 0 && json_is_null(json_object_get(job, "finished_at"));
+    wait_and_leave(library, &waiter, waits ? seconds : 0);
+    return waits ? library_get(library, KIND_JOB, id, err) : TAKE(job);
+}
+
+json_t *final_progress(Library *library, const char *job_id) {
+    json_auto_t *running = pool_progress(library->pool);
+    json_t *progress = json_incref(json_object_get(running, job_id));
+    json_object_set_new(progress, "eta_s", json_null());
+    return progress;
+}
+
+json_t *library_cancel_job(Library *library, const char *id, Error *err) {
+    json_auto_t *progress = final_progress(library, id);
+    Ending ending = {.status = "cancelled", .progress = progress};
+    if (queue_end(library->store->database, id, &ending, err)) {
+        pool_cancel(library->pool, id);
+        wake_waiters(library, id);
+    } else {
+        TRY(err->code == ERR_CONFLICT);
+    }
+    json_auto_t *job = library_get(library, KIND_JOB, id, err);
+    if (job && !job_has_status(job, "cancelled"))
+        FAIL(err, ERR_CONFLICT, "job %s has already %s, so there is nothing to cancel", id,
+             json_text_at(job, "status"));
+    return TAKE(job);
+}

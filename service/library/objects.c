@@ -1,0 +1,108 @@
+// Reading, listing and deleting, for every kind of object.
+#include "service/library/internal.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "common/log.h"
+
+// `running` must be older than `job`: a worker drops its progress after it has ended the job, so
+// the other order could show a running job back at zero.
+static void show_progress(json_t *job, const json_t *running) {
+    json_t *progress = json_object_get(running, json_text_at(job, "id"));
+    if (progress && job_has_status(job, "running"))
+        json_object_set(job, "progress", progress);
+}
+
+json_t *library_get(Library *library, Kind kind, const char *id, Error *err) {
+    json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
+    json_t *object = catalogue_get(library->store->database, kind, id, err);
+    show_progress(object, running);
+    return object;
+}
+
+static const char *const statuses[] = {"queued", "running",   "succeeded",
+                                       "failed", "cancelled", NULL};
+static const char *const types[] = {"train", "encode", NULL};
+
+// The catalogue takes a choice by its text.
+typedef struct {
+    ListQuery query; // first, so that its offsets hold
+    int status, type;
+} ListOptions;
+
+#define FILTER(member, text)                                                                       \
+    { FIELD(ListQuery, member, FIELD_TEXT), .help = text }
+#define PAGE_FIELDS                                                                                \
+    {FIELD(ListQuery, limit, FIELD_INTEGER), .fallback = "100", .min = 1, .max = 1000,             \
+     .help = "the most items on a page"},                                                          \
+        FILTER(cursor, "the `next` of the page before"), FILTER(name, "only those of this name")
+#define SHA256_FILTER FILTER(sha256, "only those whose content has this SHA-256")
+
+static const Field file_fields[] = {PAGE_FIELDS, SHA256_FILTER, {0}};
+static const Field artifact_fields[] = {
+    PAGE_FIELDS, SHA256_FILTER, FILTER(job, "only those of this job"), {0}};
+static const Field job_fields[] = {
+    PAGE_FIELDS,
+    {FIELD(ListOptions, status, FIELD_CHOICE), .choices = statuses, .help = "only in this state"},
+    {FIELD(ListOptions, type, FIELD_CHOICE), .choices = types, .help = "only of this type"},
+    FILTER(recording, "only those that read this recording"),
+    FILTER(model, "only those that use or made this model"),
+    {0},
+};
+
+const Field *library_list_fields(Kind kind) {
+    return kind == KIND_JOB ? job_fields : kind == KIND_ARTIFACT ? artifact_fields : file_fields;
+}
+
+json_t *library_list(Library *library, Kind kind, const json_t *query, Error *err) {
+    ListOptions options = {0};
+    json_auto_t *parsed = fields_parse(&options, library_list_fields(kind), query, err);
+    TRY(parsed);
+    options.query.status = json_text_at(parsed, "status");
+    options.query.type = json_text_at(parsed, "type");
+    json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
+    json_t *page = catalogue_list(library->store->database, kind, &options.query, err);
+    const json_t *items = json_object_get(page, "items");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        show_progress(json_array_get(items, i), running);
+    return page;
+}
+
+bool library_delete(Library *library, Kind kind, const char *id, Error *err) {
+    json_auto_t *object = catalogue_get(library->store->database, kind, id, err);
+    TRY(object);
+    if (json_is_true(json_object_get(object, "builtin")))
+        FAIL(err, ERR_FORBIDDEN, "model %s is built in, and cannot be deleted", id);
+    TRY(catalogue_delete(library->store->database, kind, id, err));
+    // The object is gone either way. The next deletion or start tries its files again.
+    if (!blobs_collect(library->store->blobs, err))
+        log_entry(LOG_LEVEL_ERROR, "cannot remove a deleted object's files",
+                  json_pack("{ss so}", "id", id, "detail", log_text(err->detail)));
+    return true;
+}
+
+bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
+                          Error *err) {
+    json_auto_t *place = catalogue_locate(library->store->database, kind, id, err);
+    TRY(place);
+    AUTO(free) char *path = blobs_path(library->store->blobs, json_text_at(place, "blob"), err);
+    TRY(path);
+    content->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (content->fd < 0) {
+        error_set_errno(err, "cannot open the file of %s %s", kind_noun(kind), id);
+        // If it has been deleted meanwhile, that is the error to give.
+        LEAVE_AFTER(json_decref(catalogue_locate(library->store->database, kind, id, err)));
+    }
+    content->bytes = (uint64_t)json_integer_value(json_object_get(place, "bytes"));
+    snprintf(content->sha256, sizeof content->sha256, "%s", json_text_at(place, "sha256"));
+    const char *name = json_text_at(place, "name");
+    // A model is named after its job, but the programs that open it go by the extension.
+    bool bare = kind == KIND_MODEL && fnmatch("*.h5", name, 0) != 0 &&
+                strlen(name) + strlen(".h5") <= MAX_NAME_BYTES;
+    snprintf(content->name, sizeof content->name, "%s%s", name, bare ? ".h5" : "");
+    return true;
+}

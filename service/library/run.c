@@ -1,0 +1,169 @@
+// A worker's side of a job: the task's request, its child process, and the record of how it ended.
+#include "service/library/internal.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "service/jobs/child.h"
+
+enum { MAX_TRIES = 3 };
+
+// {"file", "name"}, where the file is the object's blob named by `key`.
+static json_t *task_input(const Store *store, Kind kind, const json_t *id, const char *key,
+                          Error *err) {
+    json_auto_t *place = catalogue_locate(store->database, kind, json_string_value(id), err);
+    TRY(place);
+    AUTO(free) char *path = blobs_path(store->blobs, json_text_at(place, key), err);
+    TRY(path);
+    return json_made(json_pack("{ss ss}", "file", path, "name", json_text_at(place, "name")), err);
+}
+
+static json_t *task_request(const Library *library, const json_t *job, Error *err) {
+    const Store *store = library->store;
+    json_t *spec = json_object_get(job, "spec"), *ids = json_object_get(spec, "recordings");
+    json_auto_t *recordings = json_array();
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        json_t *input =
+            task_input(store, KIND_RECORDING, json_array_get(ids, i), "events_blob", err);
+        TRY(input);
+        if (json_array_append_new(recordings, input) != 0)
+            FAIL(err, ERR_NO_MEMORY, "out of memory");
+    }
+    json_auto_t *model_id = queue_needed_model(store->database, json_text_at(job, "id"), err);
+    TRY(model_id);
+    json_auto_t *model = NULL;
+    if (!json_is_null(model_id))
+        TRY(model = task_input(store, KIND_MODEL, model_id, "blob", err));
+    return json_made(json_pack("{ss sO s{sO ss*} sI}", "task", json_text_at(job, "type"), "spec",
+                               spec, "inputs", "recordings", recordings, "model",
+                               json_text_at(model, "file"), "threads",
+                               (json_int_t)library->options.threads),
+                     err);
+}
+
+// What a job made: an artifact for each file, and a model that shares its artifact's blob.
+typedef struct {
+    NewObject objects[2 * MAX_SCRATCH_BLOBS];
+    size_t count;
+} Products;
+
+static void auto_products_free(Products *products) {
+    for (size_t i = 0; i < products->count; i++)
+        json_decref((json_t *)products->objects[i].document);
+}
+
+static bool add_product(Products *products, Kind kind, json_t *document, const char *blob) {
+    products->objects[products->count++] =
+        (NewObject){.kind = kind, .document = document, .blob = blob};
+    return document != NULL;
+}
+
+// Also names the new model in the outcome's result.
+static json_t *trained_model(const json_t *job, json_t *outcome, json_t *file, Error *err) {
+    const char *job_id = json_text_at(job, "id"), *name = json_text_at(job, "name");
+    char dated[MAX_NAME_BYTES];
+    snprintf(dated, sizeof dated, "trained-%.10s-%.8s", json_text_at(job, "created_at"),
+             job_id + strlen(kind_id_prefix(KIND_JOB)));
+    json_t *model = model_document((ModelOrigin){.name = name ? name : dated, .job_id = job_id},
+                                   json_object_get(outcome, "model"), file, err);
+    json_object_set(json_object_get(outcome, "result"), "model", json_object_get(model, "id"));
+    return model;
+}
+
+static bool store_products(Products *products, Scratch *scratch, const json_t *job, json_t *outcome,
+                           Error *err) {
+    const json_t *files = json_object_get(outcome, "files");
+    const char *names[MAX_SCRATCH_BLOBS];
+    size_t count = json_array_size(files);
+    if (count > MAX_SCRATCH_BLOBS)
+        FAIL(err, ERR_INTERNAL, "the task wrote more than %d files", MAX_SCRATCH_BLOBS);
+    for (size_t i = 0; i < count; i++) {
+        json_t *file = json_array_get(files, i);
+        const char *blob = scratch->blob_names[i];
+        names[i] = json_text_at(file, "name");
+        TRY(add_product(products, KIND_ARTIFACT,
+                        artifact_document(json_text_at(job, "id"), file, err), blob));
+        if (strcmp(names[i], MODEL_FILE_NAME) == 0)
+            TRY(add_product(products, KIND_MODEL, trained_model(job, outcome, file, err), blob));
+    }
+    return scratch_store(scratch, names, count, err);
+}
+
+static bool publish(Library *library, Scratch *scratch, const json_t *job, json_t *outcome,
+                    Error *err) {
+    const char *id = json_text_at(job, "id");
+    AUTO(products_free) Products products = {0};
+    TRY(store_products(&products, scratch, job, outcome, err));
+    json_auto_t *progress = json_pack("{sf sf}", "fraction", 1.0, "eta_s", 0.0);
+    json_object_update_missing_new(progress, final_progress(library, id));
+    Ending ending = {.status = "succeeded",
+                     .progress = progress,
+                     .result = json_object_get(outcome, "result"),
+                     .objects = products.objects,
+                     .object_count = products.count};
+    return queue_end(library->store->database, id, &ending, err);
+}
+
+static bool try_job(Library *library, const Attempt *attempt, Error *err) {
+    json_auto_t *job = catalogue_get(library->store->database, KIND_JOB, attempt->job_id, err);
+    TRY(job);
+    if (!job_has_status(job, "running"))
+        FAIL(err, ERR_CONFLICT, "the job was cancelled");
+    json_auto_t *request = task_request(library, job, err);
+    TRY(request);
+    AUTO(scratch_free) Scratch *scratch = scratch_create(library->store->blobs, err);
+    TRY(scratch);
+    AUTO(child_free) Child *child = child_start(scratch->path, request, err);
+    TRY(child);
+    json_auto_t *outcome = child_finish(child, attempt->progress, attempt->stop_fd, err);
+    return outcome && publish(library, scratch, job, outcome, err);
+}
+
+static void log_failure(LogLevel level, const char *message, const char *id, const Error *cause) {
+    log_entry(level, message,
+              json_pack("{ss ss so}", "job", id, "code", error_name(cause->code), "detail",
+                        log_text(cause->detail)));
+}
+
+// Queues the job again after a crash, or else fails it.
+static bool record_failure(Library *library, const char *id, Error cause, Error *err) {
+    Database *database = library->store->database;
+    if (cause.code == ERR_CRASHED) {
+        bool queued;
+        TRY(queue_retry(database, id, MAX_TRIES, &queued, err));
+        if (queued) {
+            log_failure(LOG_LEVEL_WARNING, "job queued again", id, &cause);
+            pool_wake(library->pool);
+            return true;
+        }
+        error_add_context(&cause, "gave up after %d tries", MAX_TRIES);
+    }
+    json_auto_t *progress = final_progress(library, id);
+    json_auto_t *error = json_pack("{ss ss}", "code", error_name(cause.code), "detail",
+                                   text_printable(cause.detail));
+    Ending ending = {.status = "failed", .progress = progress, .error = error};
+    if (!queue_end(database, id, &ending, err))
+        return err->code == ERR_CONFLICT; // it was cancelled meanwhile
+    log_failure(LOG_LEVEL_WARNING, "job failed", id, &cause);
+    wake_waiters(library, id);
+    return true;
+}
+
+void run_job(void *library, const Attempt *attempt) {
+    const char *id = attempt->job_id;
+    Error cause, err;
+    if (try_job(library, attempt, &cause)) {
+        wake_waiters(library, id);
+        log_entry(LOG_LEVEL_INFO, "job succeeded", json_pack("{ss}", "job", id));
+        return;
+    }
+    // A stopped job needs no record: it is cancelled already, or runs again after the next start.
+    for (int wait_ms = 0; !attempt_stopped(attempt, wait_ms); wait_ms = DATABASE_RETRY_MS) {
+        if (record_failure(library, id, cause, &err))
+            return;
+        log_failure(LOG_LEVEL_ERROR, "cannot record a job's failure", id, &err);
+    }
+}

@@ -1,0 +1,179 @@
+#include "storage/blobs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+#include "storage/files.h"
+
+#define STORE_ID_NAME "store-id"
+
+struct Blobs {
+    Database *database;
+    char *stored, *scratch; // the two folders
+    int stored_fd;
+};
+
+char *blobs_path(const Blobs *blobs, const char *blob, Error *err) {
+    return text_format(err, "%s/%s", blobs->stored, blob);
+}
+
+static bool sync_stored(const Blobs *blobs, Error *err) {
+    if (fsync(blobs->stored_fd) != 0)
+        FAIL_ERRNO(err, "cannot sync the stored files");
+    return true;
+}
+
+static bool remove_if_unused(const Blobs *blobs, const char *blob, Error *err) {
+    bool used;
+    TRY(database_has_row(blobs->database, "SELECT 1 FROM used_blobs WHERE blob = ?1 LIMIT 1",
+                         PARAMETERS(blob), &used, err));
+    if (!used && unlinkat(blobs->stored_fd, blob, 0) != 0 && errno != ENOENT)
+        FAIL_ERRNO(err, "cannot remove a stored file");
+    return true;
+}
+
+// A blob that is released again meanwhile has a higher `seq`, and so keeps its row.
+bool blobs_collect(Blobs *blobs, Error *err) {
+    static const char list[] = "SELECT json_array(CAST(max(seq) AS TEXT), json_group_array(blob))"
+                               " FROM released_blobs HAVING count(*) > 0";
+    json_auto_t *released = database_query(blobs->database, list, NO_PARAMETERS, err);
+    TRY(released);
+    if (json_is_null(released))
+        return true;
+    const json_t *names = json_array_get(released, 1);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        TRY(remove_if_unused(blobs, json_string_value(json_array_get(names, i)), err));
+    TRY(sync_stored(blobs, err));
+    json_auto_t *done =
+        database_change(blobs->database, COMMIT_LAZY, "DELETE FROM released_blobs WHERE seq <= ?1",
+                        PARAMETERS(json_string_value(json_array_get(released, 0))), err);
+    return done != NULL;
+}
+
+static char *name_blob(char blob[BLOB_NAME_SIZE], const char *scratch_name, size_t index) {
+    snprintf(blob, BLOB_NAME_SIZE, "%.*s.%u", ID_SIZE - 1, scratch_name, (unsigned char)index);
+    return blob;
+}
+
+// The folder goes last, so that it is still there to try again from if this fails.
+static bool discard_scratch(const Blobs *blobs, const char *name, size_t blob_count, Error *err) {
+    char blob[BLOB_NAME_SIZE];
+    for (size_t i = 0; i < blob_count; i++)
+        TRY(remove_if_unused(blobs, name_blob(blob, name, i), err));
+    AUTO(free) char *path = text_format(err, "%s/%s", blobs->scratch, name);
+    TRY(path);
+    file_remove_tree(path);
+    return true;
+}
+
+Scratch *scratch_create(Blobs *blobs, Error *err) {
+    AUTO(scratch_free) Scratch *scratch = NEW(Scratch, err);
+    TRY(scratch && id_generate(scratch->name, "", err));
+    scratch->blobs = blobs;
+    TRY(scratch->path = text_format(err, "%s/%s", blobs->scratch, scratch->name));
+    if (mkdir(scratch->path, 0700) != 0)
+        FAIL_ERRNO(err, "cannot create a scratch folder");
+    return TAKE(scratch);
+}
+
+bool scratch_store(Scratch *scratch, const char *const *files, size_t count, Error *err) {
+    for (size_t i = 0; i < count; i++) {
+        AUTO(free) char *path = text_format(err, "%s/%s", scratch->path, files[i]);
+        TRY(path);
+        scratch->blob_count = i + 1;
+        if (renameat(AT_FDCWD, path, scratch->blobs->stored_fd,
+                     name_blob(scratch->blob_names[i], scratch->name, i)) != 0)
+            FAIL_ERRNO(err, "cannot store %s", files[i]);
+    }
+    return sync_stored(scratch->blobs, err);
+}
+
+void scratch_free(Scratch *scratch) {
+    Error left_for_next_start;
+    if (scratch && scratch->path)
+        discard_scratch(scratch->blobs, scratch->name, scratch->blob_count, &left_for_next_start);
+    if (scratch)
+        free(scratch->path);
+    free(scratch);
+}
+
+static int is_scratch_name(const struct dirent *entry) {
+    size_t length = strspn(entry->d_name, "0123456789abcdef");
+    return length == 2 * (size_t)ID_RANDOM_BYTES && !entry->d_name[length];
+}
+
+static bool sweep_scratch(const Blobs *blobs, Error *err) {
+    AUTO(free) struct dirent **entries = NULL;
+    int count = scandir(blobs->scratch, &entries, is_scratch_name, NULL);
+    if (count < 0)
+        FAIL_ERRNO(err, "cannot list the scratch folders");
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        ok = ok && discard_scratch(blobs, entries[i]->d_name, MAX_SCRATCH_BLOBS, err);
+        free(entries[i]);
+    }
+    return ok;
+}
+
+// The files get the id first, so a crash in between leaves an empty store, which is claimed again.
+static bool claim_store(const Blobs *blobs, const char *folder, Error *err) {
+    if (!file_folder_is_empty(blobs->stored))
+        FAIL(err, ERR_CONFLICT,
+             "there are stored files, but the database that describes them is missing; restore "
+             "it, or choose another data folder");
+    char id[ID_SIZE];
+    TRY(id_generate(id, "", err) && file_publish(folder, STORE_ID_NAME, id, err));
+    json_auto_t *done = database_change(blobs->database, COMMIT_DURABLE,
+                                        "INSERT INTO store VALUES (?1)", PARAMETERS(id), err);
+    return done != NULL;
+}
+
+static bool check_store_id(const Blobs *blobs, const char *folder, Error *err) {
+    json_auto_t *expected =
+        database_query(blobs->database, "SELECT json_quote(id) FROM store", NO_PARAMETERS, err);
+    AUTO(free) char *path = text_format(err, "%s/" STORE_ID_NAME, folder);
+    TRY(expected && path);
+    if (json_is_null(expected))
+        return claim_store(blobs, folder, err);
+    char id[ID_SIZE] = "";
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 ? errno != ENOENT : read(fd, id, sizeof id - 1) < 0)
+        FAIL_ERRNO(err, "cannot read " STORE_ID_NAME);
+    if (strcmp(id, json_string_value(expected)) != 0)
+        FAIL(err, ERR_CONFLICT,
+             "the database and the stored files do not belong together (the database has store id "
+             "%s, the files have %s); restore both from one backup",
+             json_string_value(expected), id[0] ? id : "none");
+    return true;
+}
+
+Blobs *blobs_open(const char *folder, Database *database, Error *err) {
+    AUTO(blobs_close) Blobs *blobs = NEW(Blobs, err);
+    TRY(blobs);
+    *blobs = (Blobs){.database = database,
+                     .stored = text_format(err, "%s/blobs", folder),
+                     .scratch = text_format(err, "%s/scratch", folder),
+                     .stored_fd = -1};
+    TRY(blobs->stored && file_make_folder(blobs->stored, "the folder of stored files", err));
+    TRY(blobs->scratch && file_make_folder(blobs->scratch, "the scratch folder", err));
+    blobs->stored_fd = open(blobs->stored, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (blobs->stored_fd < 0)
+        FAIL_ERRNO(err, "cannot open the folder of stored files");
+    TRY(check_store_id(blobs, folder, err) && sweep_scratch(blobs, err) &&
+        blobs_collect(blobs, err));
+    return TAKE(blobs);
+}
+
+void blobs_close(Blobs *blobs) {
+    if (!blobs)
+        return;
+    auto_close(&blobs->stored_fd);
+    free(blobs->stored);
+    free(blobs->scratch);
+    free(blobs);
+}

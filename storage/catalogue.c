@@ -1,0 +1,147 @@
+#include "storage/catalogue.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/json.h"
+
+#define JOB_DOCUMENT                                                                               \
+    "json_object('id', id, 'type', type, 'name', name, 'status', status, 'spec', json(spec),"      \
+    " 'progress', json(coalesce(progress, '{\"fraction\":0.0,\"eta_s\":null}')),"                  \
+    " 'error', json(error), 'result', json(result),"                                               \
+    " 'artifacts', (SELECT json_group_array(json(document))"                                       \
+    "               FROM artifacts INDEXED BY artifacts_by_job WHERE job = jobs.id),"              \
+    " 'created_at', created_at, 'started_at', started_at, 'finished_at', finished_at)"
+#define LOCATION(table, more)                                                                      \
+    "SELECT json_object('name', name, 'bytes', document -> 'bytes', 'sha256', sha256,"             \
+    " 'blob', blob" more ") FROM " table " WHERE id = ?1"
+#define TABLE(table, expression)                                                                   \
+    .name = table, .document = expression,                                                         \
+    .get = "SELECT " expression " FROM " table " WHERE id = ?1",                                   \
+    .delete = "DELETE FROM " table " WHERE id = ?1 RETURNING seq"
+
+static const struct {
+    const char *name, *document, *get, *delete, *locate, *insert;
+} tables[KIND_COUNT] = {
+    [KIND_RECORDING] = {TABLE("recordings", "document"),
+                        .locate = LOCATION("recordings", ", 'events_blob', events_blob"),
+                        .insert = "INSERT INTO recordings (document, blob, events_blob)"
+                                  " VALUES (?1, ?2, ?3)"},
+    [KIND_JOB] = {TABLE("jobs", JOB_DOCUMENT)},
+    [KIND_MODEL] = {TABLE("models", "document"), .locate = LOCATION("models", ""),
+                    .insert = "INSERT INTO models (document, blob) VALUES (?1, ?2)"},
+    [KIND_ARTIFACT] = {TABLE("artifacts", "document"), .locate = LOCATION("artifacts", ""),
+                       .insert = "INSERT INTO artifacts (document, blob) VALUES (?1, ?2)"},
+};
+
+// Passes on the result of a query by id, unless it had no row.
+static json_t *found(json_t *value, Kind kind, const char *id, Error *err) {
+    if (json_is_null(value))
+        FAIL(err, ERR_NOT_FOUND, "there is no %s '%.100s'; list the %s to see their ids",
+             kind_noun(kind), id, tables[kind].name);
+    return value;
+}
+
+json_t *catalogue_find(Connection *connection, Kind kind, const char *id, Error *err) {
+    return found(sql_value(connection, tables[kind].get, PARAMETERS(id), err), kind, id, err);
+}
+
+json_t *catalogue_get(Database *database, Kind kind, const char *id, Error *err) {
+    return found(database_query(database, tables[kind].get, PARAMETERS(id), err), kind, id, err);
+}
+
+json_t *catalogue_locate(Database *database, Kind kind, const char *id, Error *err) {
+    return found(database_query(database, tables[kind].locate, PARAMETERS(id), err), kind, id, err);
+}
+
+bool catalogue_insert(Connection *writer, const NewObject *object, Error *err) {
+    AUTO(free) char *document = json_dumps(object->document, JSON_COMPACT);
+    return sql_run(writer, tables[object->kind].insert,
+                   PARAMETERS(document, object->blob, object->events_blob), err);
+}
+
+bool catalogue_add(Database *database, const NewObject *object, Error *err) {
+    AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
+    return writer && catalogue_insert(writer, object, err) && database_commit(writer, err);
+}
+
+static bool check_unused(Connection *writer, Kind kind, const char *id, Error *err) {
+    // From the queue to the links, because a model may have any number of finished jobs.
+    static const char sql[] =
+        "SELECT json_quote(id) FROM jobs WHERE status IN ('queued', 'running')"
+        " AND (?1 = 'job' AND id = ?2 OR EXISTS"
+        "  (SELECT 1 FROM job_links WHERE kind = ?1 AND object = ?2 AND job_seq = seq)) LIMIT 1";
+    json_auto_t *job = sql_value(writer, sql, PARAMETERS(kind_noun(kind), id), err);
+    TRY(job);
+    if (json_is_null(job))
+        return true;
+    if (kind == KIND_JOB)
+        FAIL(err, ERR_IN_USE, "job %s has not finished; cancel it, or wait for it to end", id);
+    FAIL(err, ERR_IN_USE, "job %s still needs %s %s; cancel the job, or wait for it to end",
+         json_string_value(job), kind_noun(kind), id);
+}
+
+bool catalogue_delete(Database *database, Kind kind, const char *id, Error *err) {
+    AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
+    TRY(writer && check_unused(writer, kind, id, err));
+    json_auto_t *row = sql_value(writer, tables[kind].delete, PARAMETERS(id), err);
+    return found(row, kind, id, err) && database_commit(writer, err);
+}
+
+// In the order of the list statement's parameters, which go on with the cursor and the limit.
+enum { BY_RECORDING, BY_MODEL, BY_NAME, BY_SHA256, BY_STATUS, BY_TYPE, BY_JOB, FILTER_COUNT };
+
+// Only the filters in use are written out, so that an index gives the rows in order. Each row is
+// its cursor and its document.
+static void write_list_sql(FILE *sql, Kind kind, const char *const filters[FILTER_COUNT]) {
+    static const char *const conditions[FILTER_COUNT] = {
+        "r.kind = 'recording' AND r.object = ?1 AND r.job_seq = seq",
+        "m.kind = 'model' AND m.object = ?2 AND m.job_seq = seq",
+        "name = ?3",
+        "sha256 = ?4",
+        "status = ?5",
+        "type = ?6",
+        "job = ?7",
+    };
+    const char *order = filters[BY_RECORDING] ? "r.job_seq"
+                        : filters[BY_MODEL]   ? "m.job_seq"
+                                              : "seq";
+    fprintf(sql, "SELECT json_quote(CAST(seq AS TEXT)), %s FROM %s%s%s WHERE %s < ?8",
+            tables[kind].document, filters[BY_RECORDING] ? "job_links r CROSS JOIN " : "",
+            filters[BY_MODEL] ? "job_links m CROSS JOIN " : "", tables[kind].name, order);
+    for (size_t i = 0; i < FILTER_COUNT; i++)
+        if (filters[i])
+            fprintf(sql, " AND %s", conditions[i]);
+    fprintf(sql, " ORDER BY %s DESC LIMIT ?9 + 1", order);
+}
+
+static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, Error *err) {
+    const char *cursor = query->cursor ? query->cursor : "9223372036854775807";
+    if (cursor[strspn(cursor, "0123456789")])
+        FAIL(err, ERR_INVALID, "cursor must be the `next` of an earlier page");
+    char limit[24];
+    snprintf(limit, sizeof limit, "%" PRId64, query->limit);
+    Parameters parameters = PARAMETERS(query->recording, query->model, query->name, query->sha256,
+                                       query->status, query->type, query->job, cursor, limit);
+    char sql[2048];
+    FILE *stream = fmemopen(sql, sizeof sql, "w");
+    if (!stream)
+        FAIL_ERRNO(err, "cannot list the %s", tables[kind].name);
+    write_list_sql(stream, kind, parameters.values);
+    fclose(stream);
+    AUTO(database_release) Connection *reader = database_read(database, err);
+    TRY(reader);
+    return sql_values(reader, sql, parameters, err);
+}
+
+json_t *catalogue_list(Database *database, Kind kind, const ListQuery *query, Error *err) {
+    json_auto_t *values = list_rows(database, kind, query, err);
+    TRY(values);
+    size_t rows = json_array_size(values) / 2, shown = MIN(rows, (size_t)query->limit);
+    json_t *items = json_array();
+    for (size_t row = 0; row < shown; row++)
+        json_array_append(items, json_array_get(values, 2 * row + 1));
+    json_t *next = rows > shown ? json_array_get(values, 2 * (shown - 1)) : json_null();
+    return json_made(json_pack("{so sO}", "items", items, "next", next), err);
+}

@@ -1,0 +1,251 @@
+#include "storage/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "common/embedded.h"
+#include "common/lock.h"
+#include "common/text.h"
+
+enum { MAX_READERS = 16, BUSY_TIMEOUT_MS = 10000 };
+
+struct Connection {
+    Database *database;
+    sqlite3 *sqlite; // a reader's is opened at its first use
+    ARRAY(sqlite3_stmt *) statements;
+};
+
+struct Database {
+    char *path;
+    // SQLite before 3.51.3 can corrupt its log when two connections write and checkpoint at once.
+    // Checkpoints happen inside a commit or a close, so this pair of locks covers them too.
+    pthread_mutex_t write_mutex;
+    int write_lock_fd;
+    Connection writer;
+
+    pthread_mutex_t readers_mutex;
+    pthread_cond_t reader_returned;
+    Connection readers[MAX_READERS], *idle[MAX_READERS];
+    size_t idle_count;
+};
+
+static bool fail_sqlite(const Connection *connection, Error *err) {
+    int cause = sqlite3_errcode(connection->sqlite);
+    ErrorCode code = cause == SQLITE_FULL    ? ERR_NO_SPACE
+                     : cause == SQLITE_NOMEM ? ERR_NO_MEMORY
+                                             : ERR_INTERNAL;
+    FAIL(err, code, "the database failed: %s", sqlite3_errmsg(connection->sqlite));
+}
+
+static bool run_script(Connection *connection, const char *sql, Error *err) {
+    return sqlite3_exec(connection->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           fail_sqlite(connection, err);
+}
+
+static void connection_close(Connection *connection) {
+    for (size_t i = 0; i < connection->statements.count; i++)
+        sqlite3_finalize(connection->statements.items[i]);
+    free(TAKE(connection->statements.items));
+    sqlite3_close(TAKE(connection->sqlite));
+}
+
+static bool connection_open(Connection *connection, int flags, Error *err) {
+    if (sqlite3_open_v2(connection->database->path, &connection->sqlite,
+                        flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+        fail_sqlite(connection, err);
+        LEAVE_AFTER(connection_close(connection));
+    }
+    sqlite3_busy_timeout(connection->sqlite, BUSY_TIMEOUT_MS);
+    return true;
+}
+
+static sqlite3_stmt *prepared(Connection *connection, const char *sql, Error *err) {
+    for (size_t i = 0; i < connection->statements.count; i++)
+        if (strcmp(sqlite3_sql(connection->statements.items[i]), sql) == 0)
+            return connection->statements.items[i];
+    TRY(RESERVE(connection->statements, connection->statements.count + 1, err));
+    sqlite3_stmt *statement;
+    if (sqlite3_prepare_v3(connection->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement,
+                           NULL) != SQLITE_OK)
+        LEAVE_AFTER(fail_sqlite(connection, err));
+    return connection->statements.items[connection->statements.count++] = statement;
+}
+
+static bool append_row(json_t *values, sqlite3_stmt *statement, Error *err) {
+    for (int column = 0; column < sqlite3_column_count(statement); column++) {
+        const char *text = (const char *)sqlite3_column_text(statement, column);
+        if (json_array_append_new(values, json_loads(text, JSON_DECODE_ANY, NULL)) != 0)
+            FAIL(err, ERR_INTERNAL, "the database holds a value that cannot be read");
+    }
+    return true;
+}
+
+DEFINE_AUTO(sqlite3_stmt, sqlite3_reset)
+
+json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err) {
+    AUTO(sqlite3_reset) sqlite3_stmt *statement = prepared(connection, sql, err);
+    TRY(statement);
+    size_t count = MIN(parameters.count, (size_t)sqlite3_bind_parameter_count(statement));
+    for (size_t i = 0; i < count; i++)
+        if (sqlite3_bind_text(statement, (int)i + 1, parameters.values[i], -1, SQLITE_STATIC))
+            LEAVE_AFTER(fail_sqlite(connection, err));
+    json_auto_t *values = json_array();
+    int step;
+    while ((step = sqlite3_step(statement)) == SQLITE_ROW)
+        TRY(append_row(values, statement, err));
+    if (step != SQLITE_DONE || !values)
+        LEAVE_AFTER(fail_sqlite(connection, err));
+    return TAKE(values);
+}
+
+json_t *sql_value(Connection *connection, const char *sql, Parameters parameters, Error *err) {
+    json_auto_t *values = sql_values(connection, sql, parameters, err);
+    TRY(values);
+    return json_array_size(values) ? json_incref(json_array_get(values, 0)) : json_null();
+}
+
+bool sql_run(Connection *connection, const char *sql, Parameters parameters, Error *err) {
+    json_auto_t *values = sql_values(connection, sql, parameters, err);
+    return values != NULL;
+}
+
+static Connection *take_reader(Database *database) {
+    LOCKED(&database->readers_mutex);
+    while (database->idle_count == 0)
+        pthread_cond_wait(&database->reader_returned, &database->readers_mutex);
+    return database->idle[--database->idle_count];
+}
+
+Connection *database_read(Database *database, Error *err) {
+    AUTO(database_release) Connection *reader = take_reader(database);
+    TRY(reader->sqlite || connection_open(reader, SQLITE_OPEN_READONLY, err));
+    return TAKE(reader);
+}
+
+static Connection *take_writer(Database *database, Error *err) {
+    pthread_mutex_lock(&database->write_mutex);
+    AUTO(database_release) Connection *writer = &database->writer;
+    if (TEMP_FAILURE_RETRY(flock(database->write_lock_fd, LOCK_EX)) != 0)
+        FAIL_ERRNO(err, "cannot lock the database");
+    return TAKE(writer);
+}
+
+Connection *database_write(Database *database, Durability durability, Error *err) {
+    AUTO(database_release) Connection *writer = take_writer(database, err);
+    TRY(writer);
+    TRY(run_script(writer,
+                   durability == COMMIT_DURABLE ? "PRAGMA synchronous = FULL; BEGIN IMMEDIATE"
+                                                : "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+                   err));
+    return TAKE(writer);
+}
+
+bool database_commit(Connection *connection, Error *err) {
+    return sql_run(connection, "COMMIT", NO_PARAMETERS, err);
+}
+
+void database_release(Connection *connection) {
+    Database *database = connection->database;
+    if (connection == &database->writer) {
+        if (connection->sqlite && !sqlite3_get_autocommit(connection->sqlite))
+            sqlite3_exec(connection->sqlite, "ROLLBACK", NULL, NULL, NULL);
+        flock(database->write_lock_fd, LOCK_UN);
+        pthread_mutex_unlock(&database->write_mutex);
+    } else {
+        LOCKED(&database->readers_mutex);
+        database->idle[database->idle_count++] = connection;
+        pthread_cond_signal(&database->reader_returned);
+    }
+}
+
+json_t *database_query(Database *database, const char *sql, Parameters parameters, Error *err) {
+    AUTO(database_release) Connection *reader = database_read(database, err);
+    TRY(reader);
+    return sql_value(reader, sql, parameters, err);
+}
+
+bool database_has_row(Database *database, const char *sql, Parameters parameters, bool *has_row,
+                      Error *err) {
+    json_auto_t *value = database_query(database, sql, parameters, err);
+    *has_row = !json_is_null(value);
+    return value != NULL;
+}
+
+json_t *database_change(Database *database, Durability durability, const char *sql,
+                        Parameters parameters, Error *err) {
+    AUTO(database_release) Connection *writer = database_write(database, durability, err);
+    TRY(writer);
+    json_auto_t *value = sql_value(writer, sql, parameters, err);
+    TRY(value && database_commit(writer, err));
+    return TAKE(value);
+}
+
+// The database's user_version counts the files of migrations/ that it has had.
+static bool migrate(Connection *writer, Error *err) {
+    static const char folder[] = "migrations/";
+    json_auto_t *version = sql_value(writer, "PRAGMA user_version", NO_PARAMETERS, err);
+    TRY(version);
+    long long applied = json_integer_value(version), known = 0;
+    for (const Embedded *file = embedded_files; file->path; file++) {
+        if (strncmp(file->path, folder, strlen(folder)) != 0 || ++known <= applied)
+            continue;
+        AUTO(free)
+        char *script = text_format(err, "BEGIN IMMEDIATE; %s; PRAGMA user_version = %lld; COMMIT",
+                                   file->data, known);
+        if (!script || !run_script(writer, script, err))
+            FAIL_CONTEXT(err, "cannot apply %s", file->path);
+    }
+    if (applied > known)
+        FAIL(err, ERR_CONFLICT,
+             "the database is from a newer release (schema %lld; this one knows up to %lld); "
+             "upgrade event-lstm",
+             applied, known);
+    return true;
+}
+
+static bool open_writer(Database *database, Error *err) {
+    AUTO(database_release) Connection *writer = take_writer(database, err);
+    return writer && connection_open(writer, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) &&
+           run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err) &&
+           migrate(writer, err);
+}
+
+Database *database_open(const char *folder, Error *err) {
+    // The statistics put one mutex around every allocation, on all connections.
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    AUTO(database_close) Database *database = NEW(Database, err);
+    TRY(database);
+    *database = (Database){.write_mutex = PTHREAD_MUTEX_INITIALIZER,
+                           .write_lock_fd = -1,
+                           .writer.database = database,
+                           .readers_mutex = PTHREAD_MUTEX_INITIALIZER,
+                           .reader_returned = PTHREAD_COND_INITIALIZER};
+    for (Connection *reader = database->readers; database->idle_count < MAX_READERS; reader++) {
+        reader->database = database;
+        database->idle[database->idle_count++] = reader;
+    }
+    AUTO(free) char *lock_path = text_format(err, "%s/write.lock", folder);
+    TRY(lock_path && (database->path = text_format(err, "%s/catalogue.db", folder)));
+    database->write_lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (database->write_lock_fd < 0)
+        FAIL_ERRNO(err, "cannot open the database's lock");
+    TRY(open_writer(database, err));
+    return TAKE(database);
+}
+
+void database_close(Database *database) {
+    if (!database)
+        return;
+    for (size_t i = 0; i < MAX_READERS; i++)
+        connection_close(&database->readers[i]);
+    // Closing the last connection checkpoints.
+    flock(database->write_lock_fd, LOCK_EX);
+    connection_close(&database->writer);
+    auto_close(&database->write_lock_fd);
+    free(database->path);
+    free(database);
+}

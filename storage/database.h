@@ -1,0 +1,50 @@
+// The SQLite database: one connection that writes, under a lock that spans processes, and a pool of
+// connections that read and never wait for it.
+#pragma once
+
+#include <jansson.h>
+
+#include "common/memory.h"
+
+typedef struct Database Database;
+typedef struct Connection Connection;
+
+// Opens or creates the database in `folder`, and applies the migrations that it lacks.
+Database *database_open(const char *folder, Error *err);
+void database_close(Database *database);
+DEFINE_AUTO(Database, database_close)
+
+// Both kinds survive the death of the process. A power cut may undo a lazy commit, until the next
+// durable one.
+typedef enum { COMMIT_DURABLE, COMMIT_LAZY } Durability;
+
+Connection *database_read(Database *database, Error *err);
+// Begins a transaction.
+Connection *database_write(Database *database, Durability durability, Error *err);
+bool database_commit(Connection *connection, Error *err);
+// Gives the connection back, and rolls back what was not committed.
+void database_release(Connection *connection);
+DEFINE_AUTO(Connection, database_release)
+
+// The values of ?1, ?2, ...: texts, or NULL.
+typedef struct {
+    const char *const *values;
+    size_t count;
+} Parameters;
+#define PARAMETERS(...)                                                                            \
+    ((Parameters){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
+#define NO_PARAMETERS ((Parameters){0})
+
+// Statements are prepared once for each connection. Each column that they return holds JSON.
+// sql_values() gives an array of all columns of all rows; sql_value() gives the first, or JSON's
+// null if there is no row.
+json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err);
+json_t *sql_value(Connection *connection, const char *sql, Parameters parameters, Error *err);
+bool sql_run(Connection *connection, const char *sql, Parameters parameters, Error *err);
+
+// sql_value() on a reading connection, and in a transaction of its own.
+json_t *database_query(Database *database, const char *sql, Parameters parameters, Error *err);
+json_t *database_change(Database *database, Durability durability, const char *sql,
+                        Parameters parameters, Error *err);
+bool database_has_row(Database *database, const char *sql, Parameters parameters, bool *has_row,
+                      Error *err);

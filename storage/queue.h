@@ -1,0 +1,31 @@
+// The states of a job: queued -> running -> succeeded or failed, back to queued after a crash or a
+// restart, and cancelled from either of the first two.
+#pragma once
+
+#include "storage/catalogue.h"
+#include "storage/ids.h"
+
+// Queues a job durably, and returns it. `needs` holds its inputs as [kind, id] pairs; one that has
+// been deleted meanwhile is ERR_NOT_FOUND, and from here on none can be.
+json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, Error *err);
+
+// Marks the oldest queued job as running. `id` is empty if there is none.
+bool queue_claim(Database *database, char id[ID_SIZE], Error *err);
+// The id of the model that an unfinished job needs, or JSON's null.
+json_t *queue_needed_model(Database *database, const char *id, Error *err);
+
+// Queues again what was running when the server last stopped.
+bool queue_recover(Database *database, Error *err);
+// Counts a crash of a running job, and queues it again if that leaves it a try.
+bool queue_retry(Database *database, const char *id, int max_tries, bool *queued, Error *err);
+
+typedef struct {
+    const char *status;
+    const json_t *progress, *error, *result; // each may be NULL
+    const NewObject *objects;                // what the job made
+    size_t object_count;
+} Ending;
+
+// Ends the job and adds its objects, in one durable transaction. ERR_CONFLICT if there is no
+// unfinished job of that id.
+bool queue_end(Database *database, const char *id, const Ending *ending, Error *err);
