@@ -33,4 +33,4 @@ test-full: ## run every test and linter
 
 bench: setup-torch ## time the service beside PyTorch (BENCH_FLAGS=--help)
 	@$(MAKE) $(PARALLEL) all
-	@$(WITH_BINARY) PYTHONPATH=tests $(TORCH_VENV)/bin/python -m bench $(BENCH_FLAGS)
+	@$(WITH_BINARY) PYTHONPATH=tests:docs/examples $(TORCH_VENV)/bin/python -m bench $(BENCH_FLAGS)
