@@ -51,11 +51,11 @@ def encode_blocks(encoder: Encoder, events: NDArray[Any], clip: Input) -> Iterat
         yield from (future.result() for future in running)
 
 
-def torch_pipeline(encoder: Encoder, clip: Input, output: Path) -> None:
+def torch_pipeline(encoder: Encoder, clip: Input, output: Path, onednn: bool) -> None:
     events = np.load(clip.npy, mmap_mode="r")
     firsts, lasts = window_bounds(len(events))
     shape = (len(encoder.scale), clip.height, clip.width)
-    with h5py.File(output, "w") as file:
+    with h5py.File(output, "w") as file, torch.backends.mkldnn.flags(onednn, allow_tf32=None):
         file["t_start_us"], file["t_end_us"] = events["t"][firsts], events["t"][lasts]
         file["events"] = lasts - firsts + 1
         grids = file.create_dataset(
@@ -81,7 +81,9 @@ def run(bench: Bench) -> Iterator[Row]:
     for clip in bench.inputs:
         spec = {"recordings": [clip.id], "window": {"events": WINDOW_EVENTS}, "model": MODEL}
         job = Job(bench.server, {"type": "encode", **spec})
-        times = bench.median_seconds(job, partial(torch_pipeline, encoder, clip, peer_output))
+        # oneDNN helps on some lengths of sequence and hurts on others; the better time counts.
+        peers = [partial(torch_pipeline, encoder, clip, peer_output, on) for on in (True, False)]
+        job_s, *peer_s = bench.median_seconds(job, *peers)
         assert_same_grids(bench.server.download(job.finished, output), peer_output)
-        rate, peer_rate = (clip.events / 1e6 / seconds for seconds in times)
+        rate, peer_rate = (clip.events / 1e6 / seconds for seconds in (job_s, min(peer_s)))
         yield Row("encode job", clip.name, "M events/s", rate, "PyTorch", peer_rate, TARGET)
