@@ -160,7 +160,7 @@ Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, E
         arguments->values[g] = json_object();
     for (bool flags_ended = false; *words;) {
         const char *word = *words;
-        int taken = 1;
+        int used = 1;
         if (flags_ended || word[0] != '-' || !word[1])
             TRY(PUSH(arguments->files, word, err));
         else if (strcmp(word, "--") == 0)
@@ -168,8 +168,8 @@ Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, E
         else if ((arguments->help = listed(NAMES("--help", "-h"), word)))
             return TAKE(arguments);
         else
-            TRY(taken = take_flag(arguments, words, groups, err));
-        words += taken;
+            TRY(used = take_flag(arguments, words, groups, err));
+        words += used;
     }
     for (int g = 0; g < MAX_FLAG_GROUPS && groups[g]; g++)
         TRY(check_values(arguments->values[g], groups[g], err));
