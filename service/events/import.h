@@ -13,6 +13,7 @@ typedef struct {
     const char *columns;   // such as "txyp" or "x,y,p,t"; NULL to tell them from the content
     TimeUnit time_unit;
     TimeOrder time_order;
+    const char *stream; // the number or name of one of the file's event streams, or NULL
 } ImportOptions;
 
 // The query options of an upload, and the flags of the commands that read local files.

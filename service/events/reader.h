@@ -33,12 +33,17 @@ typedef struct {
     bool (*read)(const Reading *reading, Error *err);
 } Format;
 
-enum { PROBE_BYTES = 1 << 16 };
+enum {
+    PROBE_BYTES = 1 << 16,
+    MAX_STEP_BACK_US = 10000, // an event this much before the latest is put in its place unasked
+};
 
 // The size that the file states, or that follows from the camera it names. Before any event.
 void sink_set_size(Sink *sink, int64_t width, int64_t height);
+// A time that the file says to add to all others, within MAX_TIME_US. Before any event.
+void sink_set_origin(Sink *sink, int64_t t_us);
 // Events in the file's order, a few thousand at a time. A coordinate that is negative or does not
-// fit is passed as UINT16_MAX. The sink may change the array.
+// fit is passed as UINT16_MAX, and an `on` above 1 is refused. The sink may change the array.
 bool sink_write(Sink *sink, Event *events, size_t count, Error *err);
 // Adds a sentence to the recording's warnings: whatever was dropped, reordered or assumed.
 void sink_warn(Sink *sink, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -60,6 +60,16 @@ void source_consume(Source *source, size_t count) {
     source->offset += count;
 }
 
+bool source_skip(Source *source, uint64_t *count, Error *err) {
+    for (Bytes bytes = {.size = 1}; *count > 0 && bytes.size > 0;) {
+        TRY(source_peek(source, &bytes, 1, err));
+        size_t n = MIN(bytes.size, *count);
+        source_consume(source, n);
+        *count -= n;
+    }
+    return true;
+}
+
 uint64_t source_offset(const Source *source) {
     return source->offset;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "common/memory.h"
 
@@ -14,6 +15,18 @@ typedef struct {
 
 enum { SOURCE_PADDING = 64 };
 
+// A little-endian integer at any address.
+#define LOAD(Type, address)                                                                        \
+    ({                                                                                             \
+        Type loaded;                                                                               \
+        memcpy(&loaded, address, sizeof loaded);                                                   \
+        loaded;                                                                                    \
+    })
+
+static inline bool bytes_start_with(Bytes bytes, const char *text) {
+    return bytes.size >= strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
+}
+
 Source *source_open(const char *path, Error *err);
 void source_close(Source *source);
 DEFINE_AUTO(Source, source_close)
@@ -23,5 +36,7 @@ DEFINE_AUTO(Source, source_close)
 bool source_peek(Source *source, Bytes *bytes, size_t wanted, Error *err);
 // Passes over `count` of the bytes that the last peek gave.
 void source_consume(Source *source, size_t count);
+// Passes over `*count` bytes, and leaves there how many of them the file lacks.
+bool source_skip(Source *source, uint64_t *count, Error *err);
 // How many bytes were consumed so far.
 uint64_t source_offset(const Source *source);

@@ -1,0 +1,126 @@
+#include "service/events/formats.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+// The options that only some formats take.
+enum { TAKES_COLUMNS = 1, TAKES_TIME_UNIT = 2, TAKES_STREAM = 4 };
+
+typedef struct {
+    const Format *format;
+    const char *spellings; // what users may call it, less punctuation, each between spaces
+    unsigned takes;
+} Row;
+
+// Of two equally sure formats, the earlier wins.
+static const Row rows[] = {
+    {&format_evt2, " evt2 evt20 ", 0},
+    {&format_evt3, " evt3 evt30 ", 0},
+    {&format_dat, " dat ", 0},
+    {&format_aedat4, " aedat4 aedat40 ", TAKES_STREAM},
+    {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
+};
+
+// Files that no reader takes. Knowing them keeps them from the formats that have no signature.
+static const struct {
+    size_t offset;
+    const char *signature, *description;
+} foreign[] = {
+    {0, "#!AER-DAT1", "AEDAT 1"},
+    {0, "#!AER-DAT2", "AEDAT 2"},
+    {0, "#!AER-DAT3", "AEDAT 3"},
+    {0, "Event Stream\1", "Event Stream"},
+    {0, "Event Stream\2", "Event Stream"},
+    {0, "\x93NUMPY", "NumPy"},
+    {0, "\x89HDF\r\n", "HDF5"},
+    {0, "MATLAB 5.0", "MATLAB"},
+    {0, "MATLAB 7.3", "MATLAB"},
+    {0, "#ROSBAG", "a ROS bag"},
+    {0, "\x1f\x8b\x08", "compressed with gzip (unpack it first)"},
+    {0, "\3757zXZ", "compressed with xz (unpack it first)"},
+    {0, "\x28\xb5\x2f\xfd", "compressed with zstd (unpack it first)"},
+    {4, "1AY&SY", "compressed with bzip2 (unpack it first)"},
+    {0, "PK\3\4", "a zip archive (unpack it first)"},
+    {0, "7z\xbc\xaf", "a 7z archive (unpack it first)"},
+    {257, "ustar", "a tar archive (unpack it first)"},
+};
+
+typedef struct {
+    char text[128];
+} Names;
+
+static Names format_names(void) {
+    Names names = {""};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        size_t used = strlen(names.text);
+        snprintf(names.text + used, sizeof names.text - used, "%s%s", i ? ", " : "",
+                 rows[i].format->name);
+    }
+    return names;
+}
+
+static const Row *row_named(const char *typed, Error *err) {
+    char word[32] = " ";
+    size_t length = 1;
+    for (const char *c = typed; *c && length < sizeof word - 2; c++)
+        if (!strchr(" .-_", *c))
+            word[length++] = (char)tolower((unsigned char)*c);
+    word[length] = ' ';
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strstr(rows[i].spellings, word))
+            return &rows[i];
+    FAIL(err, ERR_INVALID, "\"format\" must be one of %s, not \"%.80s\"", format_names().text,
+         typed);
+}
+
+static bool refuse_foreign(Bytes head, Error *err) {
+    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
+        size_t at = MIN(foreign[i].offset, head.size);
+        if (bytes_start_with((Bytes){head.data + at, head.size - at}, foreign[i].signature))
+            FAIL(err, ERR_UNREADABLE, "the file is %s, which cannot be read; the formats are %s",
+                 foreign[i].description, format_names().text);
+    }
+    return true;
+}
+
+static bool check_options(const Row *row, const ImportOptions *options, Error *err) {
+    const char *name = row->format->name;
+    if (options->columns && !(row->takes & TAKES_COLUMNS))
+        FAIL(err, ERR_INVALID, "\"columns\" does not apply to %s, whose layout is fixed", name);
+    if (options->time_unit != TIME_UNIT_AUTO && options->time_unit != TIME_UNIT_US &&
+        !(row->takes & TAKES_TIME_UNIT))
+        FAIL(err, ERR_INVALID, "\"time_unit\" does not apply to %s, whose times are microseconds",
+             name);
+    if (options->stream && !(row->takes & TAKES_STREAM))
+        FAIL(err, ERR_INVALID, "\"stream\" does not apply to %s, which holds one stream", name);
+    return true;
+}
+
+const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
+                             Error *err) {
+    const Row *chosen = NULL, *likeliest = NULL;
+    if (options->format)
+        TRY(chosen = row_named(options->format, err));
+    if (head.size == 0)
+        FAIL(err, ERR_NO_EVENTS, "the file is empty, so it holds no events");
+    TRY(refuse_foreign(head, err));
+    Match best = MATCH_NO;
+    for (size_t i = 0; i < COUNT_OF(rows) && best != MATCH_SIGNATURE; i++) {
+        Match match = rows[i].format->probe(head, name);
+        if (match > best) {
+            best = match;
+            likeliest = &rows[i];
+        }
+    }
+    if (chosen && best == MATCH_SIGNATURE && chosen != likeliest)
+        FAIL(err, ERR_UNREADABLE, "\"format\" is %s, but the file's header says that it is %s",
+             chosen->format->name, likeliest->format->name);
+    chosen = chosen ? chosen : likeliest;
+    if (!chosen)
+        FAIL(err, ERR_UNREADABLE,
+             "the file is in no known format; if it is a recording without a header, such as a "
+             "capture of a Prophesee sensor's stream, set \"format\" to one of %s",
+             format_names().text);
+    TRY(check_options(chosen, options, err));
+    return chosen->format;
+}

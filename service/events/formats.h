@@ -1,0 +1,11 @@
+// The table of formats, and the choice of one for a file.
+#pragma once
+
+#include "service/events/reader.h"
+
+extern const Format format_evt2, format_evt3, format_dat, format_aedat4, format_nmnist;
+
+// The format that the options name, or else the one that the content shows. Refuses a named format
+// that the content contradicts, and options that the format has no use for.
+const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
+                             Error *err);

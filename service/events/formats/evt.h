@@ -1,0 +1,18 @@
+// Decoders for the word streams of Prophesee's sensors, apart from any container. Events come out
+// in the stream's order, and the state carries over from one call to the next.
+#pragma once
+
+#include "service/events/formats/records.h"
+
+// The state of either codec. It starts zeroed.
+typedef struct {
+    bool timed, located; // a TIME_HIGH has come; so has an EVT3 row
+    int64_t high_us;     // the last TIME_HIGH, with its wraps
+    uint32_t low_us, y, vector_x, vector_on;
+    uint64_t words, unknown_words, early_events;
+} EvtState;
+
+extern const RecordCodec evt2_codec, evt3_codec;
+
+// Warns of what the decoder passed over, once the stream has ended.
+void evt_report(const EvtState *state, Sink *sink);

@@ -1,0 +1,64 @@
+// Prophesee DAT: a header, a byte each for the kind and the size of a record, then records of a
+// 32-bit time and a 32-bit address.
+#include "service/events/formats.h"
+#include "service/events/formats/prophesee_header.h"
+#include "service/events/formats/records.h"
+
+enum { RECORD_BYTES = 8, KIND_2D = 0, KIND_CD = 12, KIND_TRIGGER = 14 };
+
+static inline size_t decode(int64_t *previous_us, Event *events, const uint8_t *records,
+                            size_t count, int x_bits, int y_bits, uint32_t on_mask) {
+    int64_t t_us = *previous_us;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t counter_us = LOAD(uint32_t, records + RECORD_BYTES * i);
+        uint32_t address = LOAD(uint32_t, records + RECORD_BYTES * i + 4);
+        t_us = counter_unwrap32(t_us, counter_us);
+        events[i] = (Event){t_us, (uint16_t)(address & ((1U << x_bits) - 1)),
+                            (uint16_t)(address >> x_bits & ((1U << y_bits) - 1)),
+                            address >> (x_bits + y_bits) & on_mask};
+    }
+    *previous_us = t_us;
+    return count;
+}
+
+static size_t decode_version1(void *state, Event *events, const uint8_t *records, size_t count) {
+    return decode(state, events, records, count, 9, 8, 1);
+}
+
+static size_t decode_version2(void *state, Event *events, const uint8_t *records, size_t count) {
+    return decode(state, events, records, count, 14, 14, 15);
+}
+
+static Match probe(Bytes head, const char *name) {
+    (void)name;
+    return prophesee_header_parse(head).is_dat ? MATCH_SIGNATURE : MATCH_NO;
+}
+
+static bool read_record_kind(Source *source, Error *err) {
+    Bytes bytes;
+    TRY(source_peek(source, &bytes, 2, err));
+    if (bytes.size < 2)
+        FAIL(err, ERR_NO_EVENTS, "the file holds a header and no events");
+    unsigned kind = bytes.data[0], size = bytes.data[1];
+    if (kind == KIND_TRIGGER)
+        FAIL(err, ERR_NO_EVENTS, "the DAT file holds trigger signals and no events of pixels");
+    if ((kind != KIND_2D && kind != KIND_CD) || size != RECORD_BYTES)
+        FAIL(err, ERR_UNREADABLE,
+             "the DAT file holds records of type %u and %u bytes; events have type %d or %d and %d "
+             "bytes",
+             kind, size, KIND_2D, KIND_CD, RECORD_BYTES);
+    source_consume(source, 2);
+    return true;
+}
+
+static bool read_dat(const Reading *reading, Error *err) {
+    PropheseeHeader header;
+    TRY(prophesee_header_read(&header, reading, err));
+    if (header.bytes > 0)
+        TRY(read_record_kind(reading->source, err));
+    bool old = header.version == 0 || header.version == 1;
+    RecordCodec codec = {RECORD_BYTES, old ? decode_version1 : decode_version2, NULL};
+    return records_read(reading, &codec, &(int64_t){0}, err);
+}
+
+const Format format_dat = {"dat", probe, read_dat};

@@ -1,0 +1,46 @@
+// Prophesee RAW: a header, then the sensor's own stream of words.
+#include <strings.h>
+
+#include "service/events/formats.h"
+#include "service/events/formats/evt.h"
+#include "service/events/formats/prophesee_header.h"
+
+static bool read_raw(const Reading *reading, const char *encoding, const RecordCodec *codec,
+                     Error *err) {
+    PropheseeHeader header;
+    TRY(prophesee_header_read(&header, reading, err));
+    if (*header.encoding && strcasecmp(header.encoding, encoding) != 0)
+        FAIL(err, ERR_UNREADABLE,
+             "the file is Prophesee RAW in the encoding %s, and only EVT2 and EVT3 can be read",
+             strcasecmp(header.encoding, "EVT21") == 0 ? "EVT2.1" : header.encoding);
+    EvtState state = {0};
+    TRY(records_read(reading, codec, &state, err));
+    evt_report(&state, reading->sink);
+    return true;
+}
+
+// Also claims the encodings that have no reader, so that they are refused by name.
+static Match probe_evt2(Bytes head, const char *name) {
+    (void)name;
+    PropheseeHeader header = prophesee_header_parse(head);
+    return !header.is_dat && *header.encoding && strcasecmp(header.encoding, "EVT3") != 0
+               ? MATCH_SIGNATURE
+               : MATCH_NO;
+}
+
+static Match probe_evt3(Bytes head, const char *name) {
+    (void)name;
+    PropheseeHeader header = prophesee_header_parse(head);
+    return !header.is_dat && strcasecmp(header.encoding, "EVT3") == 0 ? MATCH_SIGNATURE : MATCH_NO;
+}
+
+static bool read_evt2(const Reading *reading, Error *err) {
+    return read_raw(reading, "EVT2", &evt2_codec, err);
+}
+
+static bool read_evt3(const Reading *reading, Error *err) {
+    return read_raw(reading, "EVT3", &evt3_codec, err);
+}
+
+const Format format_evt2 = {"evt2", probe_evt2, read_evt2};
+const Format format_evt3 = {"evt3", probe_evt3, read_evt3};

@@ -1,0 +1,30 @@
+#include "service/events/formats/records.h"
+
+enum { BATCH_RECORDS = 1024 }; // their events stay in the L1 cache until the sink has them
+
+bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uint8_t *records,
+                    size_t count, Error *err) {
+    Event events[BATCH_RECORDS * MAX_EVENTS_PER_RECORD];
+    for (size_t done = 0; done < count; done += BATCH_RECORDS) {
+        size_t found = codec->decode(state, events, records + done * codec->record_bytes,
+                                     MIN(count - done, BATCH_RECORDS));
+        TRY(!codec->check || codec->check(state, err));
+        TRY(sink_write(sink, events, found, err));
+    }
+    return true;
+}
+
+bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err) {
+    Bytes bytes;
+    for (size_t count = 1; count > 0;) {
+        TRY(source_peek(reading->source, &bytes, codec->record_bytes, err));
+        count = bytes.size / codec->record_bytes;
+        TRY(records_decode(reading->sink, codec, state, bytes.data, count, err));
+        source_consume(reading->source, count * codec->record_bytes);
+    }
+    if (bytes.size > 0)
+        sink_warn(reading->sink,
+                  "the file is truncated: dropped its last record, which has %zu of %zu bytes",
+                  bytes.size, codec->record_bytes);
+    return true;
+}

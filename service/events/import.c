@@ -1,0 +1,52 @@
+#include "service/events/import.h"
+
+#include "common/limits.h"
+#include "service/events/formats.h"
+#include "service/events/sink.h"
+
+static const char *const time_units[] = {"auto", "s", "ms", "us", "ns", NULL};
+static const char *const time_orders[] = {"check", "sort", "continue", NULL};
+
+const Field import_fields[] = {
+    {FIELD(ImportOptions, format, FIELD_TEXT), .max = 64,
+     .help = "the file's format, such as evt2 or evt3, where the content does not tell"},
+    {FIELD(ImportOptions, width, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
+     .help = "the sensor's width in pixels, in place of what the file says"},
+    {FIELD(ImportOptions, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
+     .help = "the sensor's height in pixels, in place of what the file says"},
+    {FIELD(ImportOptions, columns, FIELD_TEXT), .max = 255,
+     .help = "the order of a text file's columns, such as txyp"},
+    {FIELD(ImportOptions, time_unit, FIELD_CHOICE), .choices = time_units, .fallback = "auto",
+     .help = "the unit of a text file's times"},
+    {FIELD(ImportOptions, time_order, FIELD_CHOICE), .choices = time_orders, .fallback = "check",
+     .help = "where time steps back by over 10 ms: refuse, sort, or continue from the latest time"},
+    {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255,
+     .help = "the number or camera name of the event stream to read from a stereo file"},
+    {0},
+};
+
+json_t *import_recording(EventWriter *writer, const char *path, const char *name,
+                         const ImportOptions *options, const char *scratch, Error *err) {
+    AUTO(source_close) Source *source = source_open(path, err);
+    TRY(source);
+    Bytes head;
+    TRY(source_peek(source, &head, PROBE_BYTES, err));
+    head.size = MIN(head.size, PROBE_BYTES);
+    name = name ? name : "";
+    const Format *format = formats_choose(head, name, options, err);
+    TRY(format);
+
+    AUTO(sink_free) Sink *sink = sink_create(writer, options, scratch, err);
+    TRY(sink);
+    EventClip clip;
+    TRY(format->read(&(Reading){source, name, options, sink}, err));
+    TRY(sink_finish(sink, &clip, err));
+    json_t *description =
+        json_pack("{ss si si sI sI sI sI sO}", "format", format->name, "width", (int)clip.width,
+                  "height", (int)clip.height, "events", (json_int_t)clip.events, "on_events",
+                  (json_int_t)clip.on_events, "t_first_us", (json_int_t)clip.t_first_us,
+                  "t_last_us", (json_int_t)clip.t_last_us, "warnings", sink_warnings(sink));
+    if (!description)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return description;
+}
