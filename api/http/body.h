@@ -1,0 +1,33 @@
+// How a request's body is taken in. A route names one BodyReader.
+#pragma once
+
+#include "api/http/request.h"
+
+// What a reader keeps between calls, and then hands to the handler.
+struct Body {
+    int64_t max_json_bytes;
+    ARRAY(char) text;
+    json_t *json;
+
+    Upload *upload;
+    char *name;          // the upload's, or NULL
+    ARRAY(Field) fields; // the options that the upload takes
+    struct Form *form;   // NULL unless the upload is multipart
+};
+
+typedef struct {
+    // Before any of the body is read: reads the query, and refuses all that the headers rule out.
+    bool (*begin)(Request *request, const Field *fields, Error *err);
+    bool (*write)(Request *request, const char *data, size_t size, Error *err);
+    bool (*finish)(Request *request, Error *err);
+} BodyReader;
+
+// Takes a body as large as a JSON one, and makes nothing of it.
+extern const BodyReader ignored_body;
+// Fills `json`, whatever the Content-Type says.
+extern const BodyReader json_body;
+// Fills `upload` and `name` from the raw body, or from the field `file` of a multipart form.
+extern const BodyReader file_body;
+
+// Releases what the body holds, and with it any upload that was not published.
+void body_clear(Body *body);

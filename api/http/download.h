@@ -1,0 +1,7 @@
+#pragma once
+
+#include "api/http/request.h"
+
+// Answers with a stored file as an attachment, or with the part of it that Range, If-Range and
+// If-None-Match ask for (RFC 9110). Takes over content->fd.
+bool reply_download(Request *request, const Content *content, Error *err);

@@ -1,0 +1,67 @@
+#include "api/http/reply.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/text.h"
+
+bool reply_with(Request *request, unsigned status, struct MHD_Response *response, Error *err) {
+    if (request->response)
+        MHD_destroy_response(request->response);
+    request->status = status;
+    request->response = response;
+    if (!response)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return reply_header(request, err, "X-Content-Type-Options", "nosniff");
+}
+
+bool reply_header(Request *request, Error *err, const char *name, const char *format, ...) {
+    char value[2048];
+    va_list args;
+    va_start(args, format);
+    size_t length = (size_t)vsnprintf(value, sizeof value, format, args);
+    va_end(args);
+    if (length >= sizeof value || !MHD_add_response_header(request->response, name, value))
+        FAIL(err, ERR_INTERNAL, "cannot set the %s header", name);
+    return true;
+}
+
+bool reply_empty(Request *request, Error *err) {
+    return reply_with(request, MHD_HTTP_NO_CONTENT,
+                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), err);
+}
+
+static bool reply_serialized(Request *request, unsigned status, const json_t *json,
+                             const char *type, Error *err) {
+    // 15 digits give back the decimals that a user typed, where 17 would show 0.1 as 0.1000...01.
+    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    if (!text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    size_t length = strlen(text);
+    text[length++] = '\n'; // in place of the NUL, so that a shell's prompt starts on its own line
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_FREE);
+    if (!response)
+        free(text);
+    return reply_with(request, status, response, err) &&
+           reply_header(request, err, "Content-Type", "%s", type) &&
+           reply_header(request, err, "Cache-Control", "no-store");
+}
+
+bool reply_json(Request *request, unsigned status, json_t *json, Error *err) {
+    json_auto_t *owned = json;
+    return owned && reply_serialized(request, status, owned, "application/json", err);
+}
+
+bool reply_problem(Request *request, Error *problem) {
+    unsigned status = error_http_status(problem->code);
+    json_auto_t *json =
+        json_pack("{ss ss si ss ss}", "type", "about:blank", "title",
+                  MHD_get_reason_phrase_for(status), "status", (int)status, "code",
+                  error_name(problem->code), "detail", text_printable(problem->detail));
+    Error err;
+    TRY(reply_serialized(request, status, json, "application/problem+json", &err));
+    return status != MHD_HTTP_UNAUTHORIZED ||
+           reply_header(request, &err, "WWW-Authenticate", "Bearer realm=\"event-lstm\"");
+}

@@ -1,0 +1,43 @@
+// One request and its answer, as handlers see them.
+#pragma once
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+
+#include "service/library/library.h"
+
+typedef struct Body Body;
+
+typedef struct {
+    struct MHD_Connection *connection;
+    Library *library;
+    const atomic_bool *stopping; // the server's
+    const char *method;
+    const char *path; // still percent-encoded, without the query
+    Kind kind;        // the route's
+    char *id;         // the decoded {id} of the path, or NULL
+    json_t *options;  // the query's parameters, and an upload's form fields
+    Body *body;
+
+    unsigned status;
+    struct MHD_Response *response;
+} Request;
+
+// The first header of that name, or NULL.
+const char *request_header(const Request *request, const char *name);
+bool request_header_starts(const Request *request, const char *name, const char *prefix);
+// The Content-Length, or 0 if the body is chunked or absent.
+uint64_t request_declared_bytes(const Request *request);
+bool request_is_chunked(const Request *request);
+int request_socket(const Request *request);
+// Whether the client has gone, or the server is stopping.
+bool request_is_abandoned(const Request *request);
+
+// The first `length` bytes of a part of a URL, percent-decoded. Released with free().
+char *url_decode(const char *text, size_t length, Error *err);
+
+// Adds one of `fields` to the options. A name that is there already is refused.
+bool request_set_option(Request *request, const Field *fields, const char *name, const char *text,
+                        Error *err);
+// Adds every query parameter.
+bool request_read_query(Request *request, const Field *fields, Error *err);

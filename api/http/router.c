@@ -1,0 +1,70 @@
+#include "api/http/router.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "api/http/reply.h"
+
+static const struct {
+    const char *name;
+    unsigned bit;
+} methods[] = {{"GET", GET}, {"HEAD", GET}, {"POST", POST}, {"PUT", PUT}, {"DELETE", DELETE}};
+
+static unsigned method_bit(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (strcmp(methods[i].name, name) == 0)
+            return methods[i].bit;
+    return 0;
+}
+
+// The path is compared before it is decoded, so that an encoded slash or dot never picks a route.
+// {id} may be empty: an unset shell variable then names no object, instead of the whole list.
+static bool matches(const char *pattern, const char *path, const char **id) {
+    *id = NULL;
+    while (*pattern)
+        if (*pattern == '{') {
+            *id = path;
+            path += strcspn(path, "/");
+            pattern += strlen("{id}");
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    return !*path;
+}
+
+static unsigned allowed_methods(const char *path) {
+    unsigned allowed = 0;
+    const char *id;
+    for (const Route *route = routes; route->path; route++)
+        if (matches(route->path, path, &id))
+            allowed |= route->methods;
+    return allowed;
+}
+
+const Route *router_find(Request *request, Error *err) {
+    unsigned method = method_bit(request->method);
+    for (const Route *route = routes; route->path; route++) {
+        const char *id;
+        if (!(route->methods & method) || !matches(route->path, request->path, &id))
+            continue;
+        if (id)
+            TRY(request->id = url_decode(id, strcspn(id, "/"), err));
+        request->kind = route->kind;
+        return route;
+    }
+    if (allowed_methods(request->path))
+        FAIL(err, ERR_METHOD, "%.200s does not take %.20s; the Allow header lists what it takes",
+             request->path, request->method);
+    FAIL(err, ERR_NOT_FOUND, "there is no route %.200s; /openapi.yaml lists the routes",
+         request->path);
+}
+
+bool router_add_allow(Request *request, Error *err) {
+    unsigned allowed = allowed_methods(request->path);
+    char list[64] = "";
+    for (size_t i = 0, used = 0; i < COUNT_OF(methods); i++)
+        if (allowed & methods[i].bit)
+            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
+                                     methods[i].name);
+    return reply_header(request, err, "Allow", "%s", list);
+}

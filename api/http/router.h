@@ -1,0 +1,22 @@
+// Finds a request's route.
+#pragma once
+
+#include "api/http/body.h"
+
+// GET brings HEAD with it.
+enum { GET = 1 << 0, POST = 1 << 1, PUT = 1 << 2, DELETE = 1 << 3 };
+
+typedef struct {
+    unsigned methods;
+    const char *path; // "{id}" stands for one segment; NULL ends the table
+    bool (*handle)(Request *request, Error *err);
+    Kind kind;
+    const BodyReader *body;           // NULL for ignored_body
+    const Field *(*query)(Kind kind); // the parameters that it takes; NULL for none
+} Route;
+
+extern const Route routes[];
+
+// Sets the request's `id` and `kind`. On ERR_METHOD, router_add_allow() completes the answer.
+const Route *router_find(Request *request, Error *err);
+bool router_add_allow(Request *request, Error *err);

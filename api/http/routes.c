@@ -1,0 +1,150 @@
+// Every route, and its handler. openapi.yaml describes each.
+#include "api/http/download.h"
+#include "api/http/prefer.h"
+#include "api/http/reply.h"
+#include "api/http/router.h"
+#include "common/clock.h"
+#include "common/embedded.h"
+#include "common/version.h"
+#include "service/events/import.h"
+
+// How often a waiting request looks whether its client is still there.
+static const double WAIT_SLICE_SECONDS = 2;
+
+static bool get_health(Request *request, Error *err) {
+    json_t *health = json_pack("{ss ss}", "status", "ok", "version", EVENT_LSTM_VERSION);
+    if (!health)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return reply_json(request, MHD_HTTP_OK, health, err);
+}
+
+static bool get_openapi(Request *request, Error *err) {
+    const Embedded *file = embedded_find("openapi.yaml");
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(file->size, (void *)file->data, MHD_RESPMEM_PERSISTENT);
+    return reply_with(request, MHD_HTTP_OK, response, err) &&
+           reply_header(request, err, "Content-Type", "application/yaml");
+}
+
+static bool list_objects(Request *request, Error *err) {
+    json_t *page = library_list(request->library, request->kind, request->options, err);
+    return reply_json(request, MHD_HTTP_OK, page, err);
+}
+
+static bool get_object(Request *request, Error *err) {
+    json_t *object = library_get(request->library, request->kind, request->id, err);
+    return reply_json(request, MHD_HTTP_OK, object, err);
+}
+
+static bool delete_object(Request *request, Error *err) {
+    return library_delete(request->library, request->kind, request->id, err) &&
+           reply_empty(request, err);
+}
+
+static bool get_content(Request *request, Error *err) {
+    Content content;
+    return library_open_content(request->library, &content, request->kind, request->id, err) &&
+           reply_download(request, &content, err);
+}
+
+static const char *id_of(const json_t *object) {
+    return json_string_value(json_object_get(object, "id"));
+}
+
+static bool add_location(Request *request, const char *collection, const json_t *object,
+                         Error *err) {
+    return reply_header(request, err, "Location", "/v1/%s/%s", collection, id_of(object));
+}
+
+static bool add_recording(Request *request, Error *err) {
+    const Body *body = request->body;
+    json_auto_t *recording =
+        library_add_recording(request->library, body->upload, body->name, request->options, err);
+    return reply_json(request, MHD_HTTP_CREATED, json_incref(recording), err) &&
+           add_location(request, "recordings", recording, err);
+}
+
+static bool add_model(Request *request, Error *err) {
+    const Body *body = request->body;
+    json_auto_t *model = library_add_model(request->library, body->upload, body->name, err);
+    return reply_json(request, MHD_HTTP_CREATED, json_incref(model), err) &&
+           add_location(request, "models", model, err);
+}
+
+// Answers with the job once it has ended or the wait that the client prefers is over. If the job is
+// deleted meanwhile, the answer is its last known state.
+static bool reply_job(Request *request, unsigned status, json_t *job, Error *err) {
+    TRY(job);
+    json_auto_t *latest = json_incref(job);
+    int wait_seconds = prefer_wait_seconds(request);
+    double deadline = clock_seconds() + wait_seconds;
+    for (double left = wait_seconds;
+         left > 0 && json_is_null(json_object_get(latest, "finished_at"));
+         left = request_is_abandoned(request) ? 0 : deadline - clock_seconds()) {
+        json_t *newer =
+            library_wait_job(request->library, id_of(job), MIN(left, WAIT_SLICE_SECONDS), err);
+        if (!newer)
+            break;
+        json_decref(latest);
+        latest = newer;
+    }
+    return reply_json(request, status, TAKE(latest), err) &&
+           (wait_seconds == NO_WAIT ||
+            reply_header(request, err, "Preference-Applied", "wait=%d", wait_seconds));
+}
+
+static bool submit_job(Request *request, Error *err) {
+    json_auto_t *job = library_submit_job(request->library, request->body->json, err);
+    return reply_job(request, MHD_HTTP_ACCEPTED, job, err) &&
+           add_location(request, "jobs", job, err);
+}
+
+static bool get_job(Request *request, Error *err) {
+    json_auto_t *job = library_get(request->library, KIND_JOB, request->id, err);
+    return reply_job(request, MHD_HTTP_OK, job, err);
+}
+
+static bool cancel_job(Request *request, Error *err) {
+    json_t *job = library_cancel_job(request->library, request->id, err);
+    return reply_json(request, MHD_HTTP_OK, job, err);
+}
+
+static const Field *import_options(Kind kind) {
+    (void)kind;
+    return import_fields;
+}
+
+// `curl -T FILE URL` sends PUT, and appends the file's name to a URL that ends in a slash. So an
+// upload takes either method, and reads {id} as a name.
+// clang-format off
+const Route routes[] = {
+    {GET,        "/healthz",                    .handle = get_health},
+    {GET,        "/openapi.yaml",               .handle = get_openapi},
+
+    {POST | PUT, "/v1/recordings",              add_recording, KIND_RECORDING, &file_body, import_options},
+    {POST | PUT, "/v1/recordings/{id}",         add_recording, KIND_RECORDING, &file_body, import_options},
+    {GET,        "/v1/recordings",              list_objects,  KIND_RECORDING, .query = library_list_fields},
+    {GET,        "/v1/recordings/{id}",         get_object,    .kind = KIND_RECORDING},
+    {DELETE,     "/v1/recordings/{id}",         delete_object, .kind = KIND_RECORDING},
+    {GET,        "/v1/recordings/{id}/content", get_content,   .kind = KIND_RECORDING},
+
+    {POST,       "/v1/jobs",                    submit_job,    KIND_JOB, .body = &json_body},
+    {GET,        "/v1/jobs",                    list_objects,  KIND_JOB, .query = library_list_fields},
+    {GET,        "/v1/jobs/{id}",               get_job,       .kind = KIND_JOB},
+    {DELETE,     "/v1/jobs/{id}",               delete_object, .kind = KIND_JOB},
+    {POST,       "/v1/jobs/{id}/cancel",        cancel_job,    .kind = KIND_JOB},
+
+    {POST | PUT, "/v1/models",                  add_model,     KIND_MODEL, .body = &file_body},
+    {POST | PUT, "/v1/models/{id}",             add_model,     KIND_MODEL, .body = &file_body},
+    {GET,        "/v1/models",                  list_objects,  KIND_MODEL, .query = library_list_fields},
+    {GET,        "/v1/models/{id}",             get_object,    .kind = KIND_MODEL},
+    {DELETE,     "/v1/models/{id}",             delete_object, .kind = KIND_MODEL},
+    {GET,        "/v1/models/{id}/content",     get_content,   .kind = KIND_MODEL},
+
+    {GET,        "/v1/artifacts",               list_objects,  KIND_ARTIFACT, .query = library_list_fields},
+    {GET,        "/v1/artifacts/{id}",          get_object,    .kind = KIND_ARTIFACT},
+    {DELETE,     "/v1/artifacts/{id}",          delete_object, .kind = KIND_ARTIFACT},
+    {GET,        "/v1/artifacts/{id}/content",  get_content,   .kind = KIND_ARTIFACT},
+    {0},
+};
+// clang-format on

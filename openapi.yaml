@@ -1,0 +1,1043 @@
+openapi: 3.1.0
+info:
+  title: event-lstm
+  version: 0.1.0
+  summary: Turns event-camera recordings into learned 2D grids (LSTM-TS).
+  description: >-
+    Upload a recording, submit a train or an encode job, and download its artifact. Every GET also
+    answers HEAD. An unknown query parameter or field is an error. Errors are RFC 9457 problems
+    with a stable `code`.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: /
+security:
+  - bearer: []
+tags:
+  - {name: recordings, description: Event files as the camera or the dataset gave them.}
+  - {name: jobs, description: Training and encoding.}
+  - {name: models, description: "Built-in, trained and imported autoencoders."}
+  - {name: artifacts, description: The files that jobs write.}
+  - {name: server, description: The server itself.}
+
+paths:
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [server]
+      summary: Check that the server is ready
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenapi
+      tags: [server]
+      summary: Get this document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/yaml: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings:
+    post:
+      operationId: addRecording
+      tags: [recordings]
+      summary: Upload a recording
+      description: >-
+        Answers once the file is read and durable. The format is told from the content, so options
+        are needed only where a file is ambiguous; the 422 then names the one that settles it.
+      parameters:
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putRecording
+      tags: [recordings]
+      summary: Upload a recording with PUT
+      description: >-
+        The same as POST, for `curl -T FILE URL`. Each call makes a new object.
+      parameters:
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listRecordings
+      tags: [recordings]
+      summary: List recordings, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Sha256"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RecordingPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/{id}:
+    get:
+      operationId: getRecording
+      tags: [recordings]
+      summary: Describe a recording
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200":
+          description: The recording.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Recording"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteRecording
+      tags: [recordings]
+      summary: Delete a recording
+      description: >-
+        Refused while an unfinished job needs it.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addNamedRecording
+      tags: [recordings]
+      summary: Upload a recording under a name
+      description: >-
+        For `curl -X POST -T FILE URL/`, which appends the file's name.
+      parameters:
+        - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putNamedRecording
+      tags: [recordings]
+      summary: Upload a recording under a name with PUT
+      description: >-
+        For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
+      parameters:
+        - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/{id}/content:
+    get:
+      operationId: downloadRecording
+      tags: [recordings]
+      summary: Download the uploaded bytes
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs:
+    post:
+      operationId: submitJob
+      tags: [jobs]
+      summary: Submit a job
+      description: >-
+        Checks the spec and all that it names, then queues the job durably. The body is read as
+        JSON whatever its Content-Type. The status is 202 even if the job ends within the wait.
+      parameters:
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobSpec"}
+            examples:
+              train:
+                summary: Train on one recording
+                value:
+                  type: train
+                  recordings: [rec_3f9a1c07d2b84e65]
+                  window: {events: 10000}
+                  layers: [16, 16, 1]
+                  epochs: 10
+              encode:
+                summary: One grid for each 100 ms, with the built-in model
+                value:
+                  type: encode
+                  recordings: [rec_3f9a1c07d2b84e65]
+                  window: {duration_us: 100000}
+      responses:
+        "202":
+          description: The job.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+            Preference-Applied: {$ref: "#/components/headers/PreferenceApplied"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List jobs, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Status"
+        - $ref: "#/components/parameters/Type"
+        - $ref: "#/components/parameters/UsesRecording"
+        - $ref: "#/components/parameters/UsesModel"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/{id}:
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Describe a job, or wait for it
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "200":
+          description: The job.
+          headers:
+            Preference-Applied: {$ref: "#/components/headers/PreferenceApplied"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteJob
+      tags: [jobs]
+      summary: Delete a job
+      description: >-
+        Deletes its artifacts too; a model that it trained stays. Cancel an unfinished job first.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/{id}/cancel:
+    post:
+      operationId: cancelJob
+      tags: [jobs]
+      summary: Cancel a job
+      description: >-
+        Stops it, queued or running. Cancelling again is no error.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200":
+          description: The cancelled job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/models:
+    post:
+      operationId: addModel
+      tags: [models]
+      summary: Import a checkpoint
+      description: >-
+        Takes a `model.h5`, and checks its names, shapes and finiteness.
+      parameters:
+        - $ref: "#/components/parameters/UploadName"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/ModelCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putModel
+      tags: [models]
+      summary: Import a checkpoint with PUT
+      description: >-
+        The same as POST, for `curl -T FILE URL`. Each call makes a new object.
+      parameters:
+        - $ref: "#/components/parameters/UploadName"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/ModelCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listModels
+      tags: [models]
+      summary: List models, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Sha256"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/models/{id}:
+    get:
+      operationId: getModel
+      tags: [models]
+      summary: Describe a model
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200":
+          description: The model.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Model"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteModel
+      tags: [models]
+      summary: Delete a model
+      description: >-
+        Refused while an unfinished job needs it, and for a built-in model.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addNamedModel
+      tags: [models]
+      summary: Import a checkpoint under a name
+      description: >-
+        For `curl -X POST -T FILE URL/`, which appends the file's name.
+      parameters:
+        - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/UploadName"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/ModelCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putNamedModel
+      tags: [models]
+      summary: Import a checkpoint under a name with PUT
+      description: >-
+        For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
+      parameters:
+        - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/UploadName"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/ModelCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/models/{id}/content:
+    get:
+      operationId: downloadModel
+      tags: [models]
+      summary: Download the checkpoint, `model.h5`
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/artifacts:
+    get:
+      operationId: listArtifacts
+      tags: [artifacts]
+      summary: List artifacts, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Sha256"
+        - $ref: "#/components/parameters/OfJob"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ArtifactPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/artifacts/{id}:
+    get:
+      operationId: getArtifact
+      tags: [artifacts]
+      summary: Describe an artifact
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200":
+          description: The artifact.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Artifact"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteArtifact
+      tags: [artifacts]
+      summary: Delete an artifact
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/artifacts/{id}/content:
+    get:
+      operationId: downloadArtifact
+      tags: [artifacts]
+      summary: Download the file
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: The first start writes the admin token to `admin.token` in the data folder.
+
+  parameters:
+    Id:
+      name: id
+      in: path
+      required: true
+      schema: {type: string}
+    FileName:
+      name: id
+      in: path
+      required: true
+      description: The file's name, not an id. The `name` option overrides it.
+      schema: {type: string}
+      example: clip.raw
+    UploadName:
+      name: name
+      in: query
+      description: At most 255 bytes of UTF-8. By default, the file's name in the path or the form.
+      schema: {type: string, minLength: 1, maxLength: 255}
+      example: clip.raw
+    Format:
+      name: format
+      in: query
+      description: The file's format. By default it is told from the content.
+      schema: {type: string, minLength: 1}
+    Width:
+      name: width
+      in: query
+      description: The sensor's width in pixels, where the file does not state it.
+      schema: {type: integer, minimum: 1, maximum: 8192}
+    Height:
+      name: height
+      in: query
+      description: The sensor's height in pixels, where the file does not state it.
+      schema: {type: integer, minimum: 1, maximum: 8192}
+    Columns:
+      name: columns
+      in: query
+      description: The order of a text file's columns, such as `txyp` or `x,y,p,t`.
+      schema: {type: string, minLength: 1}
+    TimeUnit:
+      name: time_unit
+      in: query
+      description: The unit of a text file's times.
+      schema: {type: string, enum: [auto, s, ms, us, ns], default: auto}
+    TimeOrder:
+      name: time_order
+      in: query
+      description: What to do where time steps back.
+      schema: {type: string, enum: [check, sort, continue], default: check}
+    Limit:
+      name: limit
+      in: query
+      description: The most items on a page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next` of the page before.
+      schema: {type: string, minLength: 1}
+    Name:
+      name: name
+      in: query
+      description: Only those of this name.
+      schema: {type: string, minLength: 1}
+    Sha256:
+      name: sha256
+      in: query
+      description: Only those whose content has this SHA-256.
+      schema: {type: string, minLength: 1}
+    Status:
+      name: status
+      in: query
+      description: Only those in this state.
+      schema: {$ref: "#/components/schemas/JobStatus"}
+    Type:
+      name: type
+      in: query
+      description: Only those of this type.
+      schema: {$ref: "#/components/schemas/JobType"}
+    UsesRecording:
+      name: recording
+      in: query
+      description: Only those that read this recording.
+      schema: {type: string, minLength: 1}
+    UsesModel:
+      name: model
+      in: query
+      description: Only those that use or made this model.
+      schema: {type: string, minLength: 1}
+    OfJob:
+      name: job
+      in: query
+      description: Only those of this job.
+      schema: {type: string, minLength: 1}
+    Prefer:
+      name: Prefer
+      in: header
+      description: >-
+        `wait=N` holds the answer until the job ends or N whole seconds pass, 3600 at most.
+      schema: {type: string}
+      example: wait=60
+    Range:
+      name: Range
+      in: header
+      description: One range of bytes. Several, or a malformed one, give the whole file.
+      schema: {type: string}
+      example: bytes=0-1023
+    IfRange:
+      name: If-Range
+      in: header
+      description: Range applies only if this is the file's ETag.
+      schema: {type: string}
+    IfNoneMatch:
+      name: If-None-Match
+      in: header
+      description: ETags that the client holds.
+      schema: {type: string}
+
+  headers:
+    Location:
+      description: The path of the new object.
+      required: true
+      schema: {type: string}
+    PreferenceApplied:
+      description: The wait in force, if the request asked for one.
+      schema: {type: string, examples: [wait=60]}
+    ETag:
+      description: The file's SHA-256, in quotes.
+      required: true
+      schema: {type: string}
+    ContentDisposition:
+      description: An attachment, with the name to save it under.
+      required: true
+      schema: {type: string}
+    ContentRange:
+      required: true
+      schema: {type: string, examples: [bytes 0-1023/52816, bytes */52816]}
+
+  requestBodies:
+    File:
+      required: true
+      description: >-
+        The file itself, under any Content-Type but multipart, or a form with the field `file`. A
+        form's other fields are the same options as in the query.
+      content:
+        application/octet-stream: {}
+        multipart/form-data:
+          schema:
+            type: object
+            required: [file]
+            properties:
+              file: {type: string, format: binary, contentMediaType: application/octet-stream}
+
+  responses:
+    RecordingCreated:
+      description: The recording, read and durable.
+      headers:
+        Location: {$ref: "#/components/headers/Location"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Recording"}
+    ModelCreated:
+      description: The model, checked and durable.
+      headers:
+        Location: {$ref: "#/components/headers/Location"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Model"}
+    File:
+      description: The whole file.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+        Content-Disposition: {$ref: "#/components/headers/ContentDisposition"}
+      content:
+        application/octet-stream: {}
+    FilePart:
+      description: The range that was asked for.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+        Content-Range: {$ref: "#/components/headers/ContentRange"}
+      content:
+        application/octet-stream: {}
+    NotModified:
+      description: The client holds this file already.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+    Malformed:
+      description: Broken JSON or multipart, or something given twice.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unauthorized:
+      description: No token, or a wrong one.
+      headers:
+        WWW-Authenticate:
+          required: true
+          schema: {type: string}
+      content: *problem
+    NotFound:
+      description: No object has that id.
+      content: *problem
+    Conflict:
+      description: The state of a job rules it out.
+      content: *problem
+    TooLarge:
+      description: The body is over its limit.
+      content: *problem
+    RangeNotSatisfiable:
+      description: The range holds none of the file.
+      headers:
+        Content-Range: {$ref: "#/components/headers/ContentRange"}
+      content: *problem
+    Invalid:
+      description: A field, an option or the file cannot be used; `detail` says which and why.
+      content: *problem
+    NoSpace:
+      description: The server's disk has no room.
+      content: *problem
+    Problem:
+      description: Any other error.
+      content: *problem
+
+  schemas:
+    Health:
+      type: object
+      required: [status, version]
+      properties:
+        status: {const: ok}
+        version: {type: string}
+      examples:
+        - {status: ok, version: 0.1.0}
+
+    ErrorCode:
+      type: string
+      enum:
+        - internal
+        - malformed_request
+        - unauthorized
+        - forbidden
+        - not_found
+        - method_not_allowed
+        - in_use
+        - conflict
+        - too_large
+        - range_not_satisfiable
+        - invalid_value
+        - unreadable_file
+        - ambiguous_file
+        - limit_exceeded
+        - no_events
+        - diverged
+        - worker_crashed
+        - out_of_memory
+        - unavailable
+        - no_space
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer, minimum: 400, maximum: 599}
+        code: {$ref: "#/components/schemas/ErrorCode"}
+        detail: {type: string, description: The cause and the way out.}
+      examples:
+        - type: about:blank
+          title: Not Found
+          status: 404
+          code: not_found
+          detail: there is no job 'job_0'; list the jobs to see their ids
+
+    Time: {type: string, format: date-time, description: In UTC.}
+    OptionalTime: {type: [string, "null"], format: date-time, description: In UTC.}
+    Sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
+    Next: {type: [string, "null"], description: "The `cursor` of the next page, or null on the last."}
+
+    Recording:
+      type: object
+      required: [id, name, format, width, height, events, on_events, t_first_us, t_last_us, bytes,
+                 sha256, warnings, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        format: {type: string}
+        width: {type: integer, minimum: 1}
+        height: {type: integer, minimum: 1}
+        events: {type: integer, format: int64, minimum: 0}
+        on_events: {type: integer, format: int64, minimum: 0}
+        t_first_us: {type: integer, format: int64, description: On the file's own clock.}
+        t_last_us: {type: integer, format: int64}
+        bytes: {type: integer, format: int64, minimum: 0}
+        sha256: {$ref: "#/components/schemas/Sha256"}
+        warnings:
+          type: array
+          description: Whatever was dropped, reordered or assumed.
+          items: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+      examples:
+        - id: rec_3f9a1c07d2b84e65
+          name: clip.raw
+          format: evt3
+          width: 640
+          height: 480
+          events: 1200000
+          on_events: 611204
+          t_first_us: 4096
+          t_last_us: 2003871
+          bytes: 4310228
+          sha256: 5d0c1e7a93b64f28a1c7e05b9d3f6a82c4e19b70d2a58f36e7b041c9a6d3f285
+          warnings: []
+          created_at: "2027-01-02T09:30:00.000Z"
+
+    Model:
+      type: object
+      required: [id, name, builtin, job, layers, inputs, targets, parameters, validation_loss, spec,
+                 bytes, sha256, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        builtin: {type: boolean}
+        job: {type: [string, "null"], description: The job that trained it here.}
+        layers: {type: array, items: {type: integer}, description: The encoder's widths.}
+        inputs: {type: array, items: {type: string}}
+        targets: {type: array, items: {type: string}}
+        parameters: {type: integer}
+        validation_loss: {type: [number, "null"]}
+        spec: {type: object, description: The spec that trained it; empty if the file has none.}
+        bytes: {type: integer, format: int64, minimum: 0}
+        sha256: {$ref: "#/components/schemas/Sha256"}
+        created_at: {$ref: "#/components/schemas/Time"}
+      examples:
+        - id: mod_61d0b7c94e2a83f5
+          name: from-pytorch
+          builtin: false
+          job: null
+          layers: [16, 16, 1]
+          inputs: [u]
+          targets: [u]
+          parameters: 6637
+          validation_loss: null
+          spec: {}
+          bytes: 41872
+          sha256: b7e2409c6a1d58f3072c9e4b1a6d83f5c02e7b94d1a36f85e0c4729b3d6a1f58
+          created_at: "2027-01-02T09:31:00.000Z"
+
+    Artifact:
+      type: object
+      required: [id, name, bytes, sha256, url, job, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        bytes: {type: integer, format: int64, minimum: 0}
+        sha256: {$ref: "#/components/schemas/Sha256"}
+        url: {type: string, description: The path of its content.}
+        job: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
+      examples:
+        - &artifact
+          id: art_c58e20a7f3b1946d
+          name: grids.h5
+          bytes: 2716540
+          sha256: 3a9f61c8e05d27b4f8a1c63e90b7d542a6f0e81c39d7b25a4e68f01c7b93d2a5
+          url: /v1/artifacts/art_c58e20a7f3b1946d/content
+          job: job_9b42e6f01c7d5a38
+          created_at: "2027-01-02T09:32:00.140Z"
+
+    JobType: {type: string, enum: [train, encode]}
+    JobStatus: {type: string, enum: [queued, running, succeeded, failed, cancelled]}
+
+    Job:
+      type: object
+      required: [id, type, name, status, spec, progress, error, result, artifacts, created_at,
+                 started_at, finished_at]
+      properties:
+        id: {type: string}
+        type: {$ref: "#/components/schemas/JobType"}
+        name: {type: [string, "null"]}
+        status: {$ref: "#/components/schemas/JobStatus"}
+        spec:
+          $ref: "#/components/schemas/JobSpec"
+          description: With every default filled in.
+        progress:
+          type: object
+          required: [fraction, eta_s]
+          properties:
+            fraction: {type: number, minimum: 0, maximum: 1}
+            eta_s: {type: [number, "null"], description: Seconds left.}
+            epoch: {type: integer, description: "Training only, as are the losses."}
+            training_loss: {type: [number, "null"]}
+            validation_loss: {type: [number, "null"]}
+        error:
+          type: [object, "null"]
+          required: [code, detail]
+          properties:
+            code: {$ref: "#/components/schemas/ErrorCode"}
+            detail: {type: string}
+        result:
+          description: Null until the job has succeeded.
+          oneOf:
+            - $ref: "#/components/schemas/TrainResult"
+            - $ref: "#/components/schemas/EncodeResult"
+            - type: "null"
+        artifacts:
+          type: array
+          description: An encode job's first is `grids.h5`.
+          items: {$ref: "#/components/schemas/Artifact"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        started_at: {$ref: "#/components/schemas/OptionalTime"}
+        finished_at: {$ref: "#/components/schemas/OptionalTime"}
+      examples:
+        - id: job_9b42e6f01c7d5a38
+          type: encode
+          name: null
+          status: succeeded
+          spec:
+            type: encode
+            recordings: [rec_3f9a1c07d2b84e65]
+            window: {duration_us: 100000, tail: keep}
+            representation: lstm
+            model: paper-v1
+            values: scaled
+            polarity: merge
+          progress: {fraction: 1.0, eta_s: null}
+          error: null
+          result:
+            {grids: 20, events: 1200000, shape: [20, 1, 480, 640], clips: 1, empty_clips: 0,
+             seconds: 0.1}
+          artifacts: [*artifact]
+          created_at: "2027-01-02T09:32:00.000Z"
+          started_at: "2027-01-02T09:32:00.010Z"
+          finished_at: "2027-01-02T09:32:00.140Z"
+
+    TrainResult:
+      type: object
+      required: [model, validation_loss, baseline_loss, sequences, epochs, best_epoch, steps,
+                 stopped_early, seconds]
+      properties:
+        model: {type: string, description: The new model's id.}
+        validation_loss: {type: number, description: "Of the best epoch, whose weights are kept."}
+        baseline_loss: {type: number, description: Of guessing each sequence's own mean.}
+        sequences: {type: integer, format: int64, description: "Trained on, over all epochs."}
+        epochs: {type: integer}
+        best_epoch: {type: integer}
+        steps: {type: integer, format: int64}
+        stopped_early: {type: boolean}
+        seconds: {type: number}
+
+    EncodeResult:
+      type: object
+      required: [grids, events, shape, clips, empty_clips, seconds]
+      properties:
+        grids: {type: integer}
+        events: {type: integer, format: int64}
+        shape:
+          type: array
+          description: "Of `/grids`: N, C, H, W."
+          items: {type: integer}
+          minItems: 4
+          maxItems: 4
+        clips: {type: integer}
+        empty_clips: {type: integer, description: Clips that gave no grid.}
+        seconds: {type: number}
+
+    RecordingPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Recording"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    JobPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    ModelPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Model"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    ArtifactPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Artifact"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    JobSpec: {type: object}
