@@ -35,6 +35,8 @@ struct Database {
 
 static bool fail_sqlite(const Connection *connection, Error *err) {
     int cause = sqlite3_errcode(connection->sqlite);
+    if (cause == SQLITE_IOERR && (errno = sqlite3_system_errno(connection->sqlite)))
+        FAIL_ERRNO(err, "the database failed");
     ErrorCode code = cause == SQLITE_FULL    ? ERR_NO_SPACE
                      : cause == SQLITE_NOMEM ? ERR_NO_MEMORY
                                              : ERR_INTERNAL;

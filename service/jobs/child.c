@@ -30,7 +30,9 @@ __attribute__((noreturn)) static void become_task(const char *folder, int progre
     sigemptyset(&none);
     // In a session of its own, a terminal's Ctrl-C reaches only the server, and is no crash.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server && setsid() >= 0 &&
-        dup2(progress_fd, STDOUT_FILENO) >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        dup2(progress_fd, STDOUT_FILENO) >= 0 &&
+        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
         close_range(STDERR_FILENO + 1, ~0U, 0);
         // This path holds the running binary even after an upgrade has replaced its file.
         execv("/proc/self/exe", (char *[]){"event-lstm", "task", (char *)folder, NULL});
