@@ -91,8 +91,8 @@ DEFINE_AUTO(sqlite3_stmt, sqlite3_reset)
 json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err) {
     AUTO(sqlite3_reset) sqlite3_stmt *statement = prepared(connection, sql, err);
     TRY(statement);
-    size_t count = MIN(parameters.count, (size_t)sqlite3_bind_parameter_count(statement));
-    for (size_t i = 0; i < count; i++)
+    size_t wanted = (size_t)sqlite3_bind_parameter_count(statement);
+    for (size_t i = 0; i < parameters.count && i < wanted; i++)
         if (sqlite3_bind_text(statement, (int)i + 1, parameters.values[i], -1, SQLITE_STATIC))
             LEAVE_AFTER(fail_sqlite(connection, err));
     json_auto_t *values = json_array();

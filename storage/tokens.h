@@ -4,6 +4,6 @@
 #include "storage/database.h"
 
 bool tokens_add(Database *database, const char *token, Error *err);
-// Sets `known` if `token` has been added, and `any` if some token has.
+
 bool tokens_find(Database *database, const char *token, bool *known, Error *err);
 bool tokens_exist(Database *database, bool *any, Error *err);
