@@ -1,4 +1,4 @@
-// The sensor. Time advances in steps in which nothing moves by more than a pixel. A pixel fires
+// The sensor. Time advances in steps in which the scene moves by about a pixel. A pixel fires
 // each time that its level has moved by its threshold, at a time interpolated within the step.
 #include "service/events/simulator.h"
 
@@ -133,7 +133,7 @@ static Sensor *sensor_create(const SimulatorOptions *options, Error *err) {
     sensor->random.state = (uint64_t)options->seed;
     sensor->runs = runs_in_row(options->width);
     // Noise shortens the step too, so that a step's events stay fewer than the pixels.
-    double steps_hz = MAX(top_speed(options), 10 * options->noise_hz);
+    double steps_hz = MAX(top_speed(options) / EDGE_PIXELS, 10 * options->noise_hz);
     sensor->step_us = (int)(1e6 / MAX(steps_hz, 1e6 / MAX_STEP_US));
     size_t rows = (size_t)options->height;
     TRY(sensor->scene = scene_create(options, &sensor->random, err));

@@ -4,11 +4,11 @@
 #include <string.h>
 
 // One texture tiles the plane. Its rows repeat their start, so that a run never wraps.
-enum { TILE = 512, TILE_STRIDE = TILE + 2 * RUN_PIXELS, TILE_PATCHES = 420 };
+enum { TILE = 512, TILE_STRIDE = TILE + 2 * RUN_PIXELS, TILE_PATCHES = 4000 };
 
-#define EDGE_PIXELS 1.5F // the lens blurs an outline over this width
-// Around a shape: half the blur, and the pixel by which it may just have moved.
-#define MARGIN_PIXELS 2.0F
+
+// Around a shape: half the blur, and the step by which it may just have moved.
+#define MARGIN_PIXELS (1.5F * EDGE_PIXELS)
 
 // A box with rounded corners, turned by an angle: discs, bars and rectangles are all of this kind.
 typedef struct {
@@ -71,7 +71,7 @@ static inline float coverage(Outline o, float dx, float dy) {
 
 static void paint_patch(Scene *scene, Random *random) {
     // Many small patches and a few large ones, as in natural images.
-    Outline outline = random_outline(random, 4 * expf(between(random, 0, 2.5)));
+    Outline outline = random_outline(random, 2 * expf(between(random, 0, 2)));
     int centre_x = (int)random_below(random, TILE), centre_y = (int)random_below(random, TILE);
     float level = between(random, -1, 1), slope = between(random, -0.4, 0.4) / outline.half_length;
     int columns = (int)reach_x(&outline), rows = (int)reach_y(&outline);
@@ -106,9 +106,9 @@ static Body random_body(Random *random, const SimulatorOptions *options, double 
     body.outline = random_outline(random, 1 + side * between(random, 0.06, 0.2));
     body.path_x = random_swing(random, (double)options->width, speed);
     body.path_y = random_swing(random, (double)options->height, speed);
-    body.level = between(random, 0.4, 1.4);
+    body.level = between(random, 0.4, 1.1);
     body.level *= random_below(random, 2) ? 1.0F : -1.0F;
-    body.contrast = between(random, 0.3, 1);
+    body.contrast = between(random, 0.3, 0.7);
     body.texture_x = (int)random_below(random, TILE);
     body.texture_y = (int)random_below(random, TILE);
     return body;
@@ -122,7 +122,7 @@ Scene *scene_create(const SimulatorOptions *options, Random *random, Error *err)
     scene->background_moves = options->background_speed > 0;
     scene->background = random_body(random, options, options->background_speed);
     scene->background.level = 0;
-    scene->background.contrast = 0.6F;
+    scene->background.contrast = 0.4F;
     while (scene->shape_count < options->shapes)
         scene->shapes[scene->shape_count++] = random_body(random, options, options->speed);
     return scene;
