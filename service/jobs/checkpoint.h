@@ -5,10 +5,12 @@
 
 #include "service/lstm/model.h"
 
+typedef ARRAY(float) History; // one value an epoch; may be empty
+
 typedef struct {
     Model *model;
     json_t *spec; // the resolved train spec; an empty object if the file has none
-    ARRAY(float) training_loss, validation_loss; // one value an epoch; may be empty
+    History training_loss, validation_loss;
 } Checkpoint;
 
 // Checks names, version, shapes and finiteness; a file that fails is ERR_UNREADABLE.

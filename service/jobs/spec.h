@@ -1,29 +1,28 @@
 // What a train or an encode job is asked to do.
 #pragma once
 
-#include "service/events/windows.h"
+#include "service/grids/representation.h"
 #include "service/options/fields.h"
 
 #define DEFAULT_MODEL "paper-v1"
 
 typedef enum { JOB_TRAIN, JOB_ENCODE } JobType;
-typedef enum { VALUES_SCALED, VALUES_RAW } Values;
 
 typedef struct {
     JobType type;
     const char *name;
     const json_t *recordings;
     WindowSpec window;
+    Polarity polarity;
     // train
     const json_t *layers;
     const char *init_model;
     int64_t epochs, min_steps, patience, batch_size, seed, max_sequences;
     double learning_rate;
     // encode
-    int representation;
+    int representation; // an index into representations[]
     const char *model;
     Values values;
-    int polarity;
     int64_t width, height;
 } JobSpec;
 
@@ -45,3 +44,6 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
 
 // Fills `spec` from a resolved spec. The object returned owns what `spec` points to.
 json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err);
+
+// Checks the part of a model's own spec that jobs take as their defaults.
+bool job_spec_check_defaults(const json_t *model_spec, Error *err);

@@ -244,3 +244,10 @@ bool fields_set_text(json_t *object, const Field *fields, const char *name, cons
     snprintf(quoted, sizeof quoted, "\"%.70s\"", text);
     return refuse(field, name, quoted, err);
 }
+
+char *fields_dump(const json_t *resolved, Error *err) {
+    char *text = json_dumps(resolved, 0);
+    if (!text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return text;
+}

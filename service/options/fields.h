@@ -51,3 +51,6 @@ json_t *fields_parse(void *target, const Field *fields, const json_t *given, Err
 // nested field is named "window.events". Bounds are left to fields_parse().
 bool fields_set_text(json_t *object, const Field *fields, const char *name, const char *text,
                      Error *err);
+
+// A resolved object as JSON text, released with free().
+char *fields_dump(const json_t *resolved, Error *err);

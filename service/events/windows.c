@@ -1,0 +1,83 @@
+#include "service/events/windows.h"
+
+#include <inttypes.h>
+
+#include "common/limits.h"
+#include "service/options/fields.h"
+
+static int64_t origin_us(const WindowSpec *spec, const Clip *clip) {
+    return spec->origin_us != FIELD_UNSET ? spec->origin_us : clip->t_first_us;
+}
+
+static uint64_t pieces(uint64_t length, int64_t piece, Tail tail) {
+    return length / (uint64_t)piece + (tail == TAIL_KEEP && length % (uint64_t)piece > 0);
+}
+
+uint64_t windows_count(const WindowSpec *spec, const Clip *clip) {
+    if (spec->whole || clip->events == 0)
+        return clip->events > 0;
+    if (spec->events > 0)
+        return pieces(clip->events, spec->events, spec->tail);
+    int64_t span_us = clip->t_last_us + 1 - origin_us(spec, clip);
+    return span_us > 0 ? pieces((uint64_t)span_us, spec->duration_us, spec->tail) : 0;
+}
+
+static bool check_size(const Clip *clip, uint64_t events, Error *err) {
+    if (events > MAX_WINDOW_EVENTS)
+        FAIL(err, ERR_LIMIT,
+             "a window of \"%s\" would hold %" PRIu64 " events, and the limit is %d; "
+             "choose a shorter \"window\"",
+             clip->name, events, MAX_WINDOW_EVENTS);
+    return true;
+}
+
+bool windows_check(const WindowSpec *spec, const Clip *clip, Error *err) {
+    uint64_t count = windows_count(spec, clip);
+    bool holds_all =
+        spec->whole || (spec->tail == TAIL_KEEP && spec->origin_us <= clip->t_first_us);
+    return count == 0 || !holds_all || check_size(clip, (clip->events + count - 1) / count, err);
+}
+
+bool window_find(Window *window, ClipSet *set, const Clip *clip, const WindowSpec *spec,
+                 uint64_t number, Error *err) {
+    Window found = {.clip = clip, .events = clip->events};
+    if (spec->events > 0) {
+        found.first = number * (uint64_t)spec->events;
+        found.events = MIN((uint64_t)spec->events, clip->events - found.first);
+    } else if (spec->duration_us > 0) {
+        found.timed = true;
+        found.t_start_us = origin_us(spec, clip) + (int64_t)number * spec->duration_us;
+        found.t_end_us = found.t_start_us + spec->duration_us;
+        if (window->clip == clip && window->t_end_us == found.t_start_us)
+            found.first = window->first + window->events;
+        else
+            TRY(clips_seek(set, &found.first, clip, found.t_start_us, err));
+        uint64_t end;
+        TRY(clips_seek(set, &end, clip, found.t_end_us, err));
+        found.events = end - found.first;
+    }
+    *window = found;
+    return check_size(clip, found.events, err);
+}
+
+bool window_number_of(uint64_t *number, ClipSet *set, const Clip *clip, const WindowSpec *spec,
+                      uint64_t event, Error *err) {
+    *number = spec->events > 0 ? event / (uint64_t)spec->events : 0;
+    if (spec->duration_us > 0) {
+        Event found;
+        TRY(clips_read(set, &found, clip, event, 1, err));
+        *number = (uint64_t)(MAX(found.t_us - origin_us(spec, clip), 0) / spec->duration_us);
+    }
+    return true;
+}
+
+bool window_read(Event *events, Window *window, ClipSet *set, Error *err) {
+    if (window->events == 0)
+        return true;
+    TRY(clips_read(set, events, window->clip, window->first, window->events, err));
+    if (!window->timed) {
+        window->t_start_us = events[0].t_us;
+        window->t_end_us = events[window->events - 1].t_us;
+    }
+    return true;
+}

@@ -1,0 +1,154 @@
+// Two steps, each of which treats all sequences alike. The input is cut into stretches of events;
+// one stretch in each run of `stride` is drawn, and the windows that begin in it are read. Their
+// sequences then enter a pool that is thinned whenever it grows to twice the sample.
+#include "service/grids/sample.h"
+
+#include <string.h>
+
+#include "common/random.h"
+
+enum {
+    EVENTS_A_SEQUENCE = 32, // read for each sequence wanted
+    MIN_WINDOWS = 64,       // so that long windows, too, come from all over the input
+    STRETCHES = 1024,
+};
+static const double THINNING = 0.7;
+
+typedef struct {
+    size_t start, length;
+} Entry;
+
+typedef struct {
+    const SampleSpec *spec;
+    Random random;
+    Groups groups;
+    Window window;
+    double chance; // of a sequence entering the pool
+    ARRAY(Entry) entries;
+    ARRAY(float) u;
+} Pool;
+
+static void auto_pool(Pool *pool) {
+    groups_release(&pool->groups);
+    free(pool->entries.items);
+    free(pool->u.items);
+}
+
+static void thin(Pool *pool) {
+    size_t count = pool->entries.count;
+    pool->entries.count = pool->u.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Entry entry = pool->entries.items[i];
+        if (random_between(&pool->random, 0, 1) >= THINNING)
+            continue;
+        memmove(pool->u.items + pool->u.count, pool->u.items + entry.start,
+                entry.length * sizeof(float));
+        pool->entries.items[pool->entries.count++] = (Entry){pool->u.count, entry.length};
+        pool->u.count += entry.length;
+    }
+    pool->chance *= THINNING;
+}
+
+static bool add_window(Pool *pool, Error *err) {
+    const SampleSpec *spec = pool->spec;
+    Grouping grouping = {pool->window.clip->width, pool->window.clip->height, spec->polarity};
+    groups_clear(&pool->groups);
+    TRY(groups_add(&pool->groups, &pool->window, spec->clips, &grouping, err));
+    Sequences found = groups_sequences(&pool->groups);
+    for (size_t s = 0; s < found.count; s++) {
+        if (random_between(&pool->random, 0, 1) >= pool->chance)
+            continue;
+        Entry entry = {pool->u.count, MIN(found.starts[s + 1] - found.starts[s], spec->max_length)};
+        TRY(PUSH(pool->entries, entry, err) && RESERVE(pool->u, entry.start + entry.length, err));
+        memcpy(pool->u.items + entry.start, found.inputs + found.starts[s + 1] - entry.length,
+               entry.length * sizeof(float));
+        pool->u.count += entry.length;
+        // The margin keeps a thinned pool above the sample's size, however small that is.
+        if (pool->entries.count == 2 * spec->max_sequences + 256)
+            thin(pool);
+    }
+    return true;
+}
+
+// The windows whose first event is in [event, end).
+static bool add_stretch(Pool *pool, const Clip *clip, uint64_t event, uint64_t end, Error *err) {
+    const SampleSpec *spec = pool->spec;
+    Window *window = &pool->window;
+    while (event < end) {
+        uint64_t number;
+        TRY(window_number_of(&number, spec->clips, clip, spec->window, event, err));
+        if (number >= windows_count(spec->window, clip))
+            break;
+        TRY(window_find(window, spec->clips, clip, spec->window, number, err));
+        if (window->first >= event && window->first < end)
+            TRY(add_window(pool, err));
+        event = window->first + window->events;
+    }
+    return true;
+}
+
+static bool fill(Pool *pool, uint64_t total, uint64_t stretch, uint64_t stride, Error *err) {
+    ClipSet *clips = pool->spec->clips;
+    pool->entries.count = pool->u.count = 0;
+    pool->chance = 1;
+    size_t index = 0;
+    uint64_t clip_start = 0; // counted through all clips, as `from` and `to` are
+    for (uint64_t run = 0; run < total; run += stretch * stride) {
+        uint64_t from = run + stretch * random_below(&pool->random, stride);
+        for (uint64_t to = MIN(from + stretch, total); from < to;) {
+            const Clip *clip = clips_at(clips, index);
+            uint64_t clip_end = clip_start + clip->events;
+            if (from >= clip_end) {
+                clip_start = clip_end;
+                index++;
+                continue;
+            }
+            TRY(add_stretch(pool, clip, from - clip_start, MIN(to, clip_end) - clip_start, err));
+            from = clip_end;
+        }
+    }
+    return true;
+}
+
+static Sample *draw_from(Pool *pool, Error *err) {
+    AUTO(sample_free) Sample *sample = NEW(Sample, err);
+    TRY(sample);
+    sample->count = MIN(pool->entries.count, pool->spec->max_sequences);
+    TRY(sample->starts = allocate(sample->count + 1, sizeof *sample->starts, err));
+    TRY(sample->u = allocate(pool->u.count, sizeof *sample->u, err));
+    Entry *entries = pool->entries.items;
+    for (size_t s = 0; s < sample->count; s++) {
+        size_t drawn = s + random_below(&pool->random, pool->entries.count - s);
+        Entry entry = entries[drawn];
+        entries[drawn] = entries[s];
+        memcpy(sample->u + sample->starts[s], pool->u.items + entry.start,
+               entry.length * sizeof(float));
+        sample->starts[s + 1] = sample->starts[s] + (uint32_t)entry.length;
+    }
+    return TAKE(sample);
+}
+
+Sample *sample_draw(const SampleSpec *spec, Error *err) {
+    AUTO(pool) Pool pool = {.spec = spec, .random = {spec->seed}};
+    uint64_t total = clips_total_events(spec->clips);
+    double windows = 1;
+    for (size_t i = 0; i < clips_count(spec->clips); i++)
+        windows += (double)windows_count(spec->window, clips_at(spec->clips, i));
+    uint64_t budget = MAX(spec->max_sequences * EVENTS_A_SEQUENCE,
+                          (uint64_t)((double)total / windows) * MIN_WINDOWS);
+    // Long sequences, or windows that give none, can leave the pool short; then read more.
+    for (;; budget *= 4) {
+        uint64_t stride = MAX(total / budget, 1);
+        TRY(fill(&pool, total, stride > 1 ? budget / STRETCHES + 1 : total, stride, err));
+        if (stride == 1 || pool.entries.count >= spec->max_sequences)
+            return draw_from(&pool, err);
+    }
+}
+
+void sample_free(Sample *sample) {
+    if (!sample)
+        return;
+    free(sample->starts);
+    free(sample->u);
+    free(sample);
+}

@@ -1,0 +1,43 @@
+#include "service/jobs/extent.h"
+
+#include <inttypes.h>
+
+#include "common/limits.h"
+
+bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
+    TRY(windows_check(&spec->window, clip, err));
+    uint64_t grids = windows_count(&spec->window, clip);
+    if (__builtin_add_overflow(extent->grids, grids, &extent->grids))
+        extent->grids = UINT64_MAX;
+    extent->empty_clips += grids == 0;
+    extent->width = MAX(extent->width, clip->width);
+    extent->height = MAX(extent->height, clip->height);
+    return true;
+}
+
+static bool pad(uint32_t *side, int64_t wanted, const char *name, Error *err) {
+    if (wanted == FIELD_UNSET)
+        return true;
+    if (wanted < *side)
+        FAIL(err, ERR_INVALID, "\"%s\" is %" PRId64 ", but the input needs %u; it can only pad",
+             name, wanted, *side);
+    *side = (uint32_t)wanted;
+    return true;
+}
+
+bool extent_settle(Extent *extent, const JobSpec *spec, size_t latent, Error *err) {
+    TRY(pad(&extent->width, spec->width, "width", err));
+    TRY(pad(&extent->height, spec->height, "height", err));
+    if (extent->grids > MAX_GRIDS)
+        FAIL(err, ERR_LIMIT,
+             "the job would write %" PRIu64 " grids, and the limit is %d; choose a longer "
+             "\"window\"%s",
+             extent->grids, MAX_GRIDS,
+             spec->window.origin_us != FIELD_UNSET ? " or a later \"origin_us\"" : "");
+    extent->channels = representations[spec->representation]->channels(&(Settings){0}, latent);
+    size_t channels = extent->channels * grouping_planes(&(Grouping){.polarity = spec->polarity});
+    if (channels * extent->height * extent->width * sizeof(float) > MAX_GRID_BYTES)
+        FAIL(err, ERR_LIMIT, "one grid of %zu x %u x %u values is past the limit of %d MiB",
+             channels, extent->height, extent->width, MAX_GRID_BYTES >> 20);
+    return true;
+}

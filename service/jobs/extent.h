@@ -1,0 +1,16 @@
+// The size of an encode job's output, from its clips' totals. Submission and the task both hold it
+// to the limits.
+#pragma once
+
+#include "service/jobs/spec.h"
+
+typedef struct {
+    uint64_t grids, empty_clips; // the clips that give no grid
+    uint32_t width, height;
+    size_t channels; // of one plane
+} Extent;
+
+// Start from a zeroed one.
+bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err);
+// Once every clip is added. `latent` is the model's latent width.
+bool extent_settle(Extent *extent, const JobSpec *spec, size_t latent, Error *err);

@@ -1,0 +1,126 @@
+// The rules that tie a job's fields to each other, to its model and to its input.
+#include "service/jobs/spec.h"
+
+#include <strings.h>
+
+#include "service/jobs/extent.h"
+
+static bool check_window(const WindowSpec *window, Error *err) {
+    if ((window->events > 0) + (window->duration_us > 0) + window->whole != 1)
+        FAIL(err, ERR_INVALID,
+             "\"window\" needs exactly one of \"events\", \"duration_us\" and \"whole\"");
+    if (window->origin_us != FIELD_UNSET && window->duration_us == FIELD_UNSET)
+        FAIL(err, ERR_INVALID, "\"window.origin_us\" goes only with \"window.duration_us\"");
+    return true;
+}
+
+// Each field by itself.
+static json_t *parse_fields(JobSpec *spec, const json_t *given, Error *err) {
+    if (!json_is_object(given))
+        FAIL(err, ERR_INVALID, "a job is a JSON object, such as {\"type\": \"encode\", ...}");
+    const char *type = json_string_value(json_object_get(given, "type"));
+    bool train = type && strcasecmp(type, "train") == 0;
+    if (!train && !(type && strcasecmp(type, "encode") == 0))
+        FAIL(err, ERR_INVALID, "\"type\" must be one of train, encode");
+    *spec = (JobSpec){0};
+    return fields_parse(spec, train ? train_fields : encode_fields, given, err);
+}
+
+json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err) {
+    json_auto_t *parsed = parse_fields(spec, resolved, err);
+    TRY(parsed && check_window(&spec->window, err));
+    return TAKE(parsed);
+}
+
+static void set_default(json_t *object, const char *name, json_t *value) {
+    if (value && !json_object_get(object, name))
+        json_object_set(object, name, value);
+}
+
+// A window that names no kind, such as {"tail": "drop"}, changes the default one.
+static void inherit_window(json_t *request, const json_t *model_spec) {
+    const json_t *trained = json_object_get(model_spec, "window");
+    json_auto_t *window = trained ? json_deep_copy(trained)
+                                  : json_loads(fields_find(train_fields, "window")->fallback, 0, 0);
+    json_object_del(window, "origin_us"); // a time on another recording's clock
+    json_t *given = json_object_get(request, "window");
+    if (json_object_get(given, "events") || json_object_get(given, "duration_us") ||
+        json_object_get(given, "whole"))
+        return;
+    json_object_update(window, given);
+    json_object_set(request, "window", window);
+}
+
+static void inherit(json_t *request, const json_t *model_spec) {
+    inherit_window(request, model_spec);
+    set_default(request, "polarity", json_object_get(model_spec, "polarity"));
+}
+
+bool job_spec_check_defaults(const json_t *model_spec, Error *err) {
+    json_auto_t *request = json_pack("{ss}", "type", "encode");
+    inherit(request, model_spec);
+    json_auto_t *parsed = job_spec_parse(&(JobSpec){0}, request, err);
+    return parsed != NULL;
+}
+
+static bool settle_training(json_t *request, const JobSpec *given, const json_t *model,
+                            Error *err) {
+    if (json_object_get(request, "epochs")) {
+        json_auto_t *zero = json_integer(0);
+        set_default(request, "min_steps", zero);
+        set_default(request, "patience", zero);
+    }
+    json_t *layers = json_object_get(model, "layers");
+    if (layers && json_object_get(request, "layers") && !json_equal(given->layers, layers))
+        FAIL(err, ERR_INVALID, "\"layers\" differs from that of \"init_model\"; leave it out");
+    set_default(request, "layers", layers);
+    return true;
+}
+
+static int64_t integer(const json_t *object, const char *name) {
+    return json_integer_value(json_object_get(object, name));
+}
+
+// Refuses at once what the task would refuse later, as far as the inputs' totals tell.
+static bool check_input(const JobSpec *spec, const json_t *model, const Lookup *lookup,
+                        Error *err) {
+    Extent extent = {0};
+    for (size_t i = 0; i < json_array_size(spec->recordings); i++) {
+        const char *id = json_string_value(json_array_get(spec->recordings, i));
+        json_auto_t *found = lookup->recording(lookup->context, id, err);
+        if (!found)
+            FAIL_CONTEXT(err, "\"recordings\"");
+        Clip clip = {.name = id,
+                     .events = (uint64_t)integer(found, "events"),
+                     .t_first_us = integer(found, "t_first_us"),
+                     .t_last_us = integer(found, "t_last_us"),
+                     .width = (uint32_t)integer(found, "width"),
+                     .height = (uint32_t)integer(found, "height")};
+        TRY(extent_add(&extent, spec, &clip, err));
+    }
+    const json_t *layers = json_object_get(model, "layers");
+    json_int_t latent = json_integer_value(json_array_get(layers, json_array_size(layers) - 1));
+    return spec->type == JOB_TRAIN || extent_settle(&extent, spec, (size_t)latent, err);
+}
+
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err) {
+    JobSpec given;
+    json_auto_t *checked = parse_fields(&given, request, err);
+    TRY(checked);
+    if (!given.recordings)
+        FAIL(err, ERR_INVALID, "\"recordings\" is required: a list of recordings' ids");
+
+    const char *model_id = given.type == JOB_TRAIN ? given.init_model : given.model;
+    json_auto_t *model = model_id ? lookup->model(lookup->context, model_id, err) : NULL;
+    if (model_id && !model)
+        FAIL_CONTEXT(err, "\"%s\"", given.type == JOB_TRAIN ? "init_model" : "model");
+
+    json_auto_t *filled = json_copy((json_t *)request);
+    inherit(filled, json_object_get(model, "spec"));
+    if (given.type == JOB_TRAIN)
+        TRY(settle_training(filled, &given, model, err));
+    JobSpec spec;
+    json_auto_t *resolved = job_spec_parse(&spec, filled, err);
+    TRY(resolved && check_input(&spec, model, lookup, err));
+    return TAKE(resolved);
+}

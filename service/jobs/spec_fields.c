@@ -1,0 +1,63 @@
+// The fields of a job. openapi.yaml is tested against these tables.
+#include "common/limits.h"
+#include "service/jobs/spec.h"
+#include "service/lstm/trainer.h"
+
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+static const Field window_fields[] = {
+    {FIELD(WindowSpec, events, FIELD_INTEGER), .min = 1, .max = MAX_WINDOW_EVENTS,
+     .help = "a window for each run of this many events"},
+    {FIELD(WindowSpec, duration_us, FIELD_INTEGER), .min = 1, .max = MAX_TIME_US,
+     .help = "a window for each span of this many microseconds"},
+    {FIELD(WindowSpec, whole, FIELD_BOOL), .help = "each clip as one window"},
+    {FIELD(WindowSpec, origin_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,
+     .help = "where the first window by time starts (default: at the first event)"},
+    {FIELD(WindowSpec, tail, FIELD_CHOICE), CHOICES("keep", "drop"),
+     .help = "what becomes of the last, partial window (default: keep)"},
+    {0}};
+
+// clang-format off
+#define COMMON_FIELDS                                                                              \
+    {FIELD(JobSpec, type, FIELD_CHOICE), CHOICES("train", "encode"), .help = "the kind of job"},   \
+    {FIELD(JobSpec, name, FIELD_TEXT), .max = 255, .help = "names the job, and its model"},        \
+    {FIELD(JobSpec, recordings, FIELD_TEXTS), .max_items = 1000000, .help = "the input"},          \
+    {FIELD(JobSpec, window, FIELD_OBJECT), .members = window_fields,                               \
+     .fallback = "{\"events\": 10000}", .help = "how clips are cut; a model brings its own"},      \
+    {FIELD(JobSpec, polarity, FIELD_CHOICE), CHOICES("merge", "split", "on", "off"),               \
+     .fallback = "merge", .help = "which events make a sequence; a model brings its own"}
+// clang-format on
+
+const Field train_fields[] = {
+    COMMON_FIELDS,
+    {FIELD(JobSpec, layers, FIELD_INTEGERS), .min = 1, .max = MAX_UNITS, .max_items = MAX_LAYERS,
+     .fallback = "16,16,1", .help = "the encoder's widths; the last is the latent's"},
+    {FIELD(JobSpec, init_model, FIELD_TEXT), .help = "a model to fine-tune"},
+    {FIELD(JobSpec, epochs, FIELD_INTEGER), .min = 1, .max = 1e6, .fallback = DEFAULT_EPOCHS,
+     .help = "passes over the sample; exact if it is given"},
+    {FIELD(JobSpec, min_steps, FIELD_INTEGER), .min = 0, .max = 1e6, .fallback = DEFAULT_MIN_STEPS,
+     .help = "add epochs until there are this many steps; 0 if epochs is given"},
+    {FIELD(JobSpec, patience, FIELD_INTEGER), .min = 0, .max = 1e6, .fallback = DEFAULT_PATIENCE,
+     .help = "stop after this many epochs without gain; 0, for never, if epochs is given"},
+    {FIELD(JobSpec, batch_size, FIELD_INTEGER), .min = 1, .max = 65536, .fallback = "64",
+     .help = "sequences a step"},
+    {FIELD(JobSpec, learning_rate, FIELD_NUMBER), .min = 1e-12, .max = 1e12, .fallback = "0.001",
+     .help = "Adam's step size"},
+    {FIELD(JobSpec, seed, FIELD_INTEGER), .min = 0, .max = 0x1p53, .fallback = "0",
+     .help = "for the sample, the first weights and the batches"},
+    {FIELD(JobSpec, max_sequences, FIELD_INTEGER), .min = 1, .max = 1e7,
+     .fallback = DEFAULT_MAX_SEQUENCES, .help = "the sample's size; a tenth of it validates"},
+    {0}};
+
+const Field encode_fields[] = {
+    COMMON_FIELDS,
+    {FIELD(JobSpec, representation, FIELD_CHOICE), .choices = representation_names,
+     .fallback = "lstm", .help = "what a grid holds"},
+    {FIELD(JobSpec, model, FIELD_TEXT), .fallback = DEFAULT_MODEL, .help = "the model"},
+    {FIELD(JobSpec, values, FIELD_CHOICE), CHOICES("scaled", "raw"), .fallback = "scaled",
+     .help = "the latent brought into (0, 1], or as it is"},
+    {FIELD(JobSpec, width, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
+     .help = "pad grids at the right to this width"},
+    {FIELD(JobSpec, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
+     .help = "pad grids at the bottom to this height"},
+    {0}};

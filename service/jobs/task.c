@@ -1,0 +1,140 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "common/threads.h"
+#include "service/jobs/checkpoint.h"
+#include "service/jobs/task_parts.h"
+#include "storage/files.h"
+
+static const double REPORT_INTERVAL_S = 0.05;
+
+typedef struct {
+    const char *name;
+    json_t *(*run)(Task *task, Error *err);
+    const char *output;
+} TaskType;
+
+static const TaskType task_types[] = {
+    {"import", task_import, EVENT_FILE_NAME},
+    {"import_model", task_import_model, MODEL_FILE_NAME},
+    {"train", task_train, MODEL_FILE_NAME},
+    {"encode", task_encode, GRIDS_FILE_NAME},
+};
+
+bool task_report_due(Task *task) {
+    double now_s = clock_seconds();
+    if (!task->progress.report || now_s - task->reported_s < REPORT_INTERVAL_S)
+        return false;
+    task->reported_s = now_s;
+    return true;
+}
+
+void task_report(const Task *task, json_t *progress) {
+    if (progress && task->progress.report)
+        task->progress.report(task->progress.context, progress);
+    json_decref(progress);
+}
+
+const char *task_input(const Task *task, const char *name) {
+    return json_string_value(json_object_get(task->inputs, name));
+}
+
+ClipSet *task_open_clips(const Task *task, Error *err) {
+    AUTO(clips_free) ClipSet *clips = clips_create(err);
+    TRY(clips);
+    const json_t *recordings = json_object_get(task->inputs, "recordings");
+    for (size_t i = 0; i < json_array_size(recordings); i++) {
+        const char *file, *name;
+        if (json_unpack(json_array_get(recordings, i), "{ssss}", "file", &file, "name", &name) != 0)
+            FAIL(err, ERR_INTERNAL, "the task's request has a malformed recording");
+        TRY(clips_add_recording(clips, file, name, err));
+    }
+    return TAKE(clips);
+}
+
+static json_t *describe_output(const char *name, const char *path, Error *err) {
+    if (strcmp(name, EVENT_FILE_NAME) == 0) { // never downloaded, so not worth a hash
+        struct stat info;
+        if (stat(path, &info) != 0)
+            FAIL_ERRNO(err, "cannot find the event file");
+        return json_pack("{sssI}", "name", name, "bytes", (json_int_t)info.st_size);
+    }
+    char sha256[SHA256_HEX_SIZE];
+    uint64_t bytes;
+    TRY(file_sha256(sha256, &bytes, path, err));
+    return json_pack("{sssIss}", "name", name, "bytes", (json_int_t)bytes, "sha256", sha256);
+}
+
+static const TaskType *find_type(const json_t *request, Error *err) {
+    const char *name = json_string_value(json_object_get(request, "task"));
+    for (size_t i = 0; name && i < COUNT_OF(task_types); i++)
+        if (strcmp(task_types[i].name, name) == 0)
+            return &task_types[i];
+    FAIL(err, ERR_INTERNAL, "the request names no known task");
+}
+
+json_t *task_run(const json_t *request, const char *folder, Progress progress, Error *err) {
+    const TaskType *type = find_type(request, err);
+    TRY(type);
+    AUTO(free) char *output = text_format(err, "%s/%s", folder, type->output);
+    TRY(output);
+    int threads = (int)json_integer_value(json_object_get(request, "threads"));
+    Task task = {.spec = json_object_get(request, "spec"),
+                 .inputs = json_object_get(request, "inputs"),
+                 .folder = folder,
+                 .output = output,
+                 .threads = threads > 0 ? threads : threads_available(),
+                 .progress = progress};
+    json_auto_t *result = type->run(&task, err);
+    TRY(result);
+    json_auto_t *file = describe_output(type->output, output, err);
+    TRY(file);
+    json_auto_t *model = NULL;
+    if (strcmp(type->output, MODEL_FILE_NAME) == 0)
+        TRY(model = checkpoint_describe(output, err));
+    return json_pack("{sO s[O] sO*}", "result", result, "files", file, "model", model);
+}
+
+static void write_progress(void *fd, const json_t *progress) {
+    AUTO(free) char *line = json_dumps(progress, JSON_COMPACT | JSON_REAL_PRECISION(7));
+    if (line)
+        dprintf(*(int *)fd, "%s\n", line);
+}
+
+static json_t *run_and_sync(const char *folder, int progress_fd, Error *err) {
+    AUTO(free) char *path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
+    TRY(path);
+    json_auto_t *request = json_load_file(path, 0, NULL);
+    if (!request)
+        FAIL(err, ERR_INTERNAL, "cannot read the task's request");
+    json_auto_t *outcome = task_run(request, folder, (Progress){write_progress, &progress_fd}, err);
+    TRY(outcome);
+    const char *name = find_type(request, err)->output;
+    AUTO(free) char *output = text_format(err, "%s/%s", folder, name);
+    TRY(output && file_sync(output, name, err));
+    return TAKE(outcome);
+}
+
+bool task_run_folder(const char *folder, int progress_fd, Error *err) {
+    Error failure = {ERR_NO_MEMORY, "out of memory"}; // jansson fails without a word
+    json_auto_t *outcome = run_and_sync(folder, progress_fd, &failure);
+    if (!outcome) {
+        // A part of the output is of no use, and on a full disk the outcome needs its room.
+        for (size_t i = 0; i < COUNT_OF(task_types); i++) {
+            AUTO(free) char *output = text_format(err, "%s/%s", folder, task_types[i].output);
+            if (output)
+                unlink(output);
+        }
+        outcome = json_pack("{s{ssss}}", "error", "code", error_name(failure.code), "detail",
+                            text_printable(failure.detail));
+    }
+    AUTO(free) char *path = text_format(err, "%s/" TASK_OUTCOME_NAME, folder);
+    TRY(path);
+    if (json_dump_file(outcome, path, JSON_COMPACT) != 0)
+        FAIL_ERRNO(err, "cannot write the task's outcome");
+    return true;
+}

@@ -1,0 +1,27 @@
+// The tasks that read users' files.
+#include "service/events/import.h"
+#include "service/jobs/checkpoint.h"
+#include "service/jobs/task_parts.h"
+
+json_t *task_import(Task *task, Error *err) {
+    ImportOptions options;
+    json_auto_t *parsed = fields_parse(&options, import_fields, task->spec, err);
+    TRY(parsed);
+    AUTO(event_writer_free) EventWriter *writer = event_writer_create(task->output, err);
+    TRY(writer);
+    const char *name = task_input(task, "name");
+    json_auto_t *recording = import_recording(writer, task_input(task, "file"), name ? name : "",
+                                              &options, task->folder, err);
+    TRY(recording && event_writer_finish(writer, err));
+    return TAKE(recording);
+}
+
+// The checkpoint is written anew, so that jobs only ever open HDF5 files of our own making.
+json_t *task_import_model(Task *task, Error *err) {
+    AUTO(checkpoint_free) Checkpoint *checkpoint = checkpoint_read(task_input(task, "file"), err);
+    TRY(checkpoint);
+    if (!job_spec_check_defaults(checkpoint->spec, err))
+        FAIL_CONTEXT(err, "the checkpoint's attribute \"spec\"");
+    TRY(checkpoint_write(checkpoint, task->output, err));
+    return json_object();
+}

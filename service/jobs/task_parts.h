@@ -1,0 +1,28 @@
+// What the tasks of task.h share. Each is a function that writes its file and returns its result.
+#pragma once
+
+#include "service/jobs/spec.h"
+#include "service/jobs/task.h"
+
+typedef struct {
+    const json_t *spec, *inputs;
+    const char *folder;
+    const char *output; // the path of the file to write
+    int threads;
+    Progress progress;
+    double reported_s; // when progress was last reported
+} Task;
+
+json_t *task_import(Task *task, Error *err);
+json_t *task_import_model(Task *task, Error *err);
+json_t *task_train(Task *task, Error *err);
+json_t *task_encode(Task *task, Error *err);
+
+// Whether it is time to report progress again; if so, the caller must.
+bool task_report_due(Task *task);
+// Takes the reference.
+void task_report(const Task *task, json_t *progress);
+
+// The text of inputs[name], or NULL.
+const char *task_input(const Task *task, const char *name);
+ClipSet *task_open_clips(const Task *task, Error *err);

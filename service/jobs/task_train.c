@@ -1,0 +1,106 @@
+#include "common/clock.h"
+#include "service/grids/sample.h"
+#include "service/jobs/checkpoint.h"
+#include "service/jobs/task_parts.h"
+#include "service/lstm/trainer.h"
+
+enum { VALIDATION_SHARE = 10 }; // one sequence in ten
+
+typedef struct {
+    Task *task;
+    Checkpoint *checkpoint;
+    EpochReport last;
+    double fraction;
+} Training;
+
+static void report(const Training *training) {
+    const EpochReport *last = &training->last;
+    json_t *progress = json_pack("{sf}", "fraction", training->fraction);
+    if (last->epoch > 0)
+        json_object_update_new(progress, json_pack("{sI sf sf}", "epoch", (json_int_t)last->epoch,
+                                                   "training_loss", last->training_loss,
+                                                   "validation_loss", last->validation_loss));
+    task_report(training->task, progress);
+}
+
+static void on_progress(void *context, double fraction) {
+    Training *training = context;
+    training->fraction = fraction;
+    if (task_report_due(training->task))
+        report(training);
+}
+
+static bool on_epoch(void *context, const EpochReport *epoch, Error *err) {
+    Training *training = context;
+    training->last = *epoch;
+    on_progress(training, training->fraction);
+    return PUSH(training->checkpoint->training_loss, (float)epoch->training_loss, err) &&
+           PUSH(training->checkpoint->validation_loss, (float)epoch->validation_loss, err);
+}
+
+static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
+    if (spec->init_model) {
+        AUTO(checkpoint_free) Checkpoint *initial = checkpoint_read(task_input(task, "model"), err);
+        return initial ? TAKE(initial->model) : NULL;
+    }
+    Shape shape = {.inputs = 1, .targets = 1, .layers = (int)json_array_size(spec->layers)};
+    for (int k = 0; k < shape.layers; k++)
+        shape.widths[k] = (int)json_integer_value(json_array_get(spec->layers, (size_t)k));
+    Model *model = model_create(&shape, err);
+    TRY(model);
+    model_randomize(model, (uint64_t)spec->seed);
+    return model;
+}
+
+static Sample *draw_sample(const Task *task, const JobSpec *spec, Error *err) {
+    AUTO(clips_free) ClipSet *clips = task_open_clips(task, err);
+    TRY(clips);
+    SampleSpec wanted = {.clips = clips,
+                         .window = &spec->window,
+                         .polarity = spec->polarity,
+                         .max_sequences = (size_t)spec->max_sequences,
+                         .max_length = MAX_TRAINING_LENGTH,
+                         .seed = (uint64_t)spec->seed};
+    AUTO(sample_free) Sample *sample = sample_draw(&wanted, err);
+    TRY(sample);
+    if (sample->count == 0)
+        FAIL(err, ERR_NO_EVENTS,
+             "no events are left to train on; check \"window\" and \"polarity\"");
+    return TAKE(sample);
+}
+
+json_t *task_train(Task *task, Error *err) {
+    double started_s = clock_seconds();
+    JobSpec spec;
+    AUTO(checkpoint_free) Checkpoint *checkpoint = NEW(Checkpoint, err);
+    TRY(checkpoint && (checkpoint->spec = job_spec_parse(&spec, task->spec, err)));
+    TRY(checkpoint->model = first_model(task, &spec, err));
+    AUTO(sample_free) Sample *sample = draw_sample(task, &spec, err);
+    TRY(sample);
+
+    // A lone sequence has to serve for both.
+    size_t held_out = MAX(sample->count / VALIDATION_SHARE, 1);
+    Sequences training_set = sample_part(sample, 0, MAX(sample->count - held_out, 1));
+    Sequences validation_set = sample_part(sample, sample->count - held_out, held_out);
+    Training training = {.task = task, .checkpoint = checkpoint};
+    TrainOptions options = {.epochs = spec.epochs,
+                            .min_steps = spec.min_steps,
+                            .patience = spec.patience,
+                            .batch_size = spec.batch_size,
+                            .learning_rate = spec.learning_rate,
+                            .seed = (uint64_t)spec.seed,
+                            .threads = task->threads,
+                            .on_progress = on_progress,
+                            .on_epoch = on_epoch,
+                            .context = &training};
+    TrainResult result;
+    TRY(train_model(checkpoint->model, &result, &training_set, &validation_set, &options, err));
+    report(&training);
+    TRY(checkpoint_write(checkpoint, task->output, err));
+    // The loss is given as the checkpoint stores it, so that the job and its model agree.
+    return json_pack("{sf sf sI sI sI sI sb sf}", "validation_loss",
+                     (double)(float)result.validation_loss, "baseline_loss", result.baseline_loss,
+                     "sequences", (json_int_t)result.sequences, "epochs", (json_int_t)result.epochs,
+                     "best_epoch", (json_int_t)result.best_epoch, "steps", (json_int_t)result.steps,
+                     "stopped_early", result.stopped_early, "seconds", clock_seconds() - started_s);
+}

@@ -1,0 +1,28 @@
+// grids.h5, written from chunks that are already compressed. docs/files.md has the layout.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/memory.h"
+
+typedef struct {
+    uint64_t grids, channels, height, width;
+    const char *spec;         // JSON
+    const char *model_sha256; // NULL where no model was used
+    const char *const *clip_names;
+    size_t clip_count;
+} GridLayout;
+
+typedef struct {
+    int64_t t_start_us, t_end_us, events, clip;
+} GridRow;
+
+typedef struct GridWriter GridWriter;
+
+GridWriter *grid_writer_create(const char *path, const GridLayout *layout, Error *err);
+// The next grid, as a zlib stream; `size` is 0 for an empty one. One thread at a time.
+bool grid_writer_append(GridWriter *writer, const GridRow *row, const void *chunk, size_t size,
+                        Error *err);
+bool grid_writer_finish(GridWriter *writer, Error *err);
+void grid_writer_free(GridWriter *writer);
+DEFINE_AUTO(GridWriter, grid_writer_free)

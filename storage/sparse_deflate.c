@@ -1,0 +1,224 @@
+// One deflate block with a Huffman code that is fixed here. A gap is a literal zero followed by
+// matches at distance 1. The longest match has the all-zero code, and so has that distance, so most
+// of a long gap is written by moving on three bits for each 258 bytes.
+#include "storage/sparse_deflate.h"
+
+#include <endian.h>
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    END_OF_BLOCK = 256,
+    LONGEST_MATCH = 258,
+    LONGEST_MATCH_SYMBOL = 285,
+    LONGEST_MATCH_BITS = 3,
+    SYMBOLS = 286,
+    ADLER_MODULUS = 65521,
+    MAX_VALUE_BYTES = 8, // four literals and a gap's first code take 36 + 18 bits
+    SLACK = 16,          // put() stores whole words
+    VALUES_A_PASS = 1 << 12,
+};
+
+typedef struct {
+    uint32_t bits, count; // the first bit to write is the lowest
+} Code;
+
+static struct {
+    Code symbols[SYMBOLS];
+    Code gaps[LONGEST_MATCH + 1]; // for n zero bytes
+    uint8_t header[128];
+    unsigned header_bits;
+} table;
+
+// These fill the code space exactly, as inflaters demand. In 512ths: 128 + 32 + 32 + 8, 2 each for
+// 0x80, the end and 28 lengths, and 1 each for 252 literals.
+static uint8_t symbol_length(int symbol) {
+    switch (symbol) {
+    case LONGEST_MATCH_SYMBOL:
+        return 2;
+    case 0x00:
+    case 0x3f: // the top byte of floats from 0.5 to 2
+        return 4;
+    case 0x3e:
+        return 6;
+    default:
+        return symbol == 0x80 || symbol >= END_OF_BLOCK ? 8 : 9;
+    }
+}
+
+static void assign_codes(Code *codes, const uint8_t *lengths, int count) {
+    uint32_t next = 0;
+    for (uint32_t length = 1; length <= 15; length++, next <<= 1)
+        for (int symbol = 0; symbol < count; symbol++) {
+            if (lengths[symbol] != length)
+                continue;
+            codes[symbol] = (Code){0, length};
+            for (uint32_t bit = 0; bit < length; bit++)
+                codes[symbol].bits |= (next >> bit & 1) << (length - 1 - bit);
+            next++;
+        }
+}
+
+static Code then(Code first, Code second) {
+    return (Code){first.bits | second.bits << first.count, first.count + second.count};
+}
+
+// The code for repeating the last byte, a zero, fewer than LONGEST_MATCH times.
+static Code repeat_code(uint32_t length) {
+    if (length < 3)
+        return length ? then(table.symbols[0], repeat_code(length - 1)) : (Code){0, 0};
+    uint32_t above = length - 3;
+    uint32_t extra = above < 8 ? 0 : 29 - (uint32_t)__builtin_clz(above);
+    Code code = table.symbols[257 + 4 * extra + (above >> extra)];
+    return then(then(code, (Code){above & ((1U << extra) - 1), extra}), (Code){0, 1});
+}
+
+static void header_put(Code code) {
+    for (uint32_t bit = 0; bit < code.count; bit++, table.header_bits++)
+        table.header[table.header_bits / 8] |= (code.bits >> bit & 1) << table.header_bits % 8;
+}
+
+static void build_header(const uint8_t *lengths, int count) {
+    enum { REPEAT = 16, ALPHABET = 19 };
+    static const uint8_t order[ALPHABET] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
+                                            11, 4,  12, 3, 13, 2, 14, 1, 15};
+    static const uint8_t alphabet[ALPHABET] = {
+        [1] = 4, [2] = 4, [4] = 4, [6] = 4, [8] = 3, [9] = 3, [REPEAT] = 1};
+    Code codes[ALPHABET];
+    assign_codes(codes, alphabet, ALPHABET);
+    header_put((Code){0x0178, 16}); // zlib: deflate with a 32 KiB window
+    header_put((Code){5, 3});       // the last block, with its own code
+    header_put((Code){SYMBOLS - 257, 5});
+    header_put((Code){(uint32_t)(count - SYMBOLS - 1), 5});
+    header_put((Code){ALPHABET - 4, 4});
+    for (int i = 0; i < ALPHABET; i++)
+        header_put((Code){alphabet[order[i]], 3});
+    for (int i = 0; i < count;) {
+        int run = 0;
+        while (i > 0 && i + run < count && run < 6 && lengths[i + run] == lengths[i - 1])
+            run++;
+        header_put(run >= 3 ? then(codes[REPEAT], (Code){(uint32_t)run - 3, 2})
+                            : codes[lengths[i]]);
+        i += run >= 3 ? run : 1;
+    }
+}
+
+static void build_table(void) {
+    uint8_t lengths[SYMBOLS + 2] = {[SYMBOLS] = 1, 1}; // then two distances, to fill their code
+    for (int symbol = 0; symbol < SYMBOLS; symbol++)
+        lengths[symbol] = symbol_length(symbol);
+    assign_codes(table.symbols, lengths, SYMBOLS);
+    for (uint32_t zeros = 1; zeros <= LONGEST_MATCH; zeros++)
+        table.gaps[zeros] = then(table.symbols[0], repeat_code(zeros - 1));
+    build_header(lengths, COUNT_OF(lengths));
+}
+
+// A stream's end, held in registers while values are written.
+typedef struct {
+    uint8_t *at;
+    uint64_t bits, count; // count < 8
+} Cursor;
+
+// At most 56 bits.
+static inline void put(Cursor *cursor, uint64_t bits, uint64_t count) {
+    cursor->bits |= bits << cursor->count;
+    cursor->count += count;
+    uint64_t word = htole64(cursor->bits);
+    memcpy(cursor->at, &word, sizeof word);
+    cursor->at += cursor->count / 8;
+    cursor->bits >>= cursor->count & 56;
+    cursor->count &= 7;
+}
+
+static inline void put_gap(Cursor *cursor, uint32_t zeros) {
+    uint32_t matches = (zeros - (zeros > 0)) / LONGEST_MATCH;
+    Code first = table.gaps[zeros - matches * LONGEST_MATCH];
+    uint64_t count = first.count + (uint64_t)matches * LONGEST_MATCH_BITS;
+    if (__builtin_expect(count <= 56, 1)) {
+        put(cursor, first.bits, count);
+        return;
+    }
+    put(cursor, first.bits, 56); // which leaves only zero bits pending
+    count += cursor->count - 56;
+    memset(cursor->at, 0, count / 8);
+    cursor->at += count / 8;
+    cursor->count = count % 8;
+}
+
+// Makes room for `values` values and the gaps up to byte `end` of the dense array.
+static bool open_cursor(Cursor *cursor, SparseDeflate *stream, size_t values, uint64_t end,
+                        Error *err) {
+    size_t gaps = (end - stream->position) / LONGEST_MATCH * LONGEST_MATCH_BITS / 8;
+    TRY(RESERVE(*stream->out, stream->out->count + (values + 1) * MAX_VALUE_BYTES + gaps + SLACK,
+                err));
+    *cursor = (Cursor){stream->out->items + stream->out->count, stream->bits, stream->bit_count};
+    return true;
+}
+
+static void close_cursor(SparseDeflate *stream, Cursor cursor) {
+    stream->out->count = (size_t)(cursor.at - stream->out->items);
+    stream->bits = cursor.bits;
+    stream->bit_count = (unsigned)cursor.count;
+}
+
+bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes, Error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_table);
+    size_t whole = table.header_bits / 8;
+    TRY(RESERVE(*out, out->count + whole, err));
+    memcpy(out->items + out->count, table.header, whole);
+    out->count += whole;
+    *stream = (SparseDeflate){.out = out,
+                              .bits = table.header[whole],
+                              .bit_count = table.header_bits % 8,
+                              .size = dense_bytes};
+    return true;
+}
+
+// Few enough values that the sums cannot overflow.
+static bool put_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
+                       const float *values, size_t stride, size_t count, Error *err) {
+    Cursor cursor;
+    TRY(open_cursor(&cursor, stream, count, (base + indices[count - 1] + 1) * sizeof(float), err));
+    uint64_t position = stream->position, sum = 0, weighted_sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = (base + indices[i]) * sizeof(float);
+        put_gap(&cursor, (uint32_t)(offset - position));
+        position = offset + sizeof(float);
+        uint32_t word;
+        memcpy(&word, &values[i * stride], sizeof word);
+        uint32_t b0 = word & 255, b1 = word >> 8 & 255, b2 = word >> 16 & 255, b3 = word >> 24;
+        Code low = then(table.symbols[b0], table.symbols[b1]);
+        Code high = then(table.symbols[b2], table.symbols[b3]);
+        put(&cursor, low.bits | (uint64_t)high.bits << low.count, low.count + high.count);
+        sum += b0 + b1 + b2 + b3;
+        weighted_sum += offset * (b0 + b1 + b2 + b3) + (b1 + 2 * b2 + 3 * b3);
+    }
+    close_cursor(stream, cursor);
+    stream->position = position;
+    stream->sum = (stream->sum + sum) % ADLER_MODULUS;
+    stream->weighted_sum = (stream->weighted_sum + weighted_sum) % ADLER_MODULUS;
+    return true;
+}
+
+bool sparse_deflate_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
+                           const float *values, size_t stride, size_t count, Error *err) {
+    for (size_t i = 0; i < count; i += VALUES_A_PASS)
+        TRY(put_floats(stream, base, indices + i, values + i * stride, stride,
+                       MIN(count - i, VALUES_A_PASS), err));
+    return true;
+}
+
+bool sparse_deflate_end(SparseDeflate *stream, Error *err) {
+    Cursor cursor;
+    TRY(open_cursor(&cursor, stream, 1, stream->size, err));
+    put_gap(&cursor, (uint32_t)(stream->size - stream->position));
+    put(&cursor, table.symbols[END_OF_BLOCK].bits, table.symbols[END_OF_BLOCK].count);
+    put(&cursor, 0, -cursor.count & 7);
+    // Adler-32's second sum counts the byte at offset i (size - i) times, and its leading 1 too.
+    uint64_t first = (1 + stream->sum) % ADLER_MODULUS;
+    uint64_t second = (stream->size * first + ADLER_MODULUS - stream->weighted_sum) % ADLER_MODULUS;
+    put(&cursor, __builtin_bswap32((uint32_t)(second << 16 | first)), 32);
+    close_cursor(stream, cursor);
+    return true;
+}

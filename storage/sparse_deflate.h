@@ -1,0 +1,23 @@
+// Writes the zlib stream (RFC 1950, 1951) of a mostly zero array straight from its non-zero values.
+// A general compressor would spend longer scanning the zeros than the LSTM spends on the events.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/memory.h"
+
+typedef ARRAY(uint8_t) ByteArray;
+
+typedef struct {
+    ByteArray *out; // the stream is appended to it
+    uint64_t bits;  // not yet a whole byte
+    unsigned bit_count;
+    uint64_t size, position;    // of the dense array, in bytes
+    uint64_t sum, weighted_sum; // for Adler-32: the bytes, and each times its offset
+} SparseDeflate;
+
+bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes, Error *err);
+// Sets element base + indices[i] to values[i * stride]. Elements must rise, from call to call too.
+bool sparse_deflate_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
+                           const float *values, size_t stride, size_t count, Error *err);
+bool sparse_deflate_end(SparseDeflate *stream, Error *err);
