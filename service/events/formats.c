@@ -18,6 +18,7 @@ static const Row rows[] = {
     {&format_evt3, " evt3 evt30 ", 0},
     {&format_dat, " dat ", 0},
     {&format_aedat4, " aedat4 aedat40 ", TAKES_STREAM},
+    {&format_text, " text txt csv tsv ", TAKES_COLUMNS | TAKES_TIME_UNIT},
     {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
 };
 

@@ -3,7 +3,7 @@
 
 #include "service/events/reader.h"
 
-extern const Format format_evt2, format_evt3, format_dat, format_aedat4, format_nmnist;
+extern const Format format_evt2, format_evt3, format_dat, format_aedat4, format_nmnist, format_text;
 
 // The format that the options name, or else the one that the content shows. Refuses a named format
 // that the content contradicts, and options that the format has no use for.
