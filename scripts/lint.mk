@@ -11,17 +11,18 @@ format: setup-lint ## format all C and Python
 	$(VENV)/bin/ruff check --quiet --select I --fix .
 	$(VENV)/bin/ruff format --quiet .
 
-lint: setup-lint ## check formatting, types and warnings of all C, Python and shell
+lint: setup-lint setup-torch ## check formatting, types and warnings of all C, Python and shell
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
 	    lint-format lint-python lint-shell lint-tidy lint-gcc lint-clang
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
+# mypy reads PyTorch's types from its environment.
 lint-python:
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
-	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy --python-executable $(TORCH_VENV)/bin/python
 
 lint-shell:
 	shellcheck $(SHELL_SCRIPTS)
