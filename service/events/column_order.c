@@ -13,9 +13,9 @@ enum {
     FEW_MISFITS = -3,
     MANY_STEPS_BACK = -12,
     MANY_MISFITS = -24,
-    HABITUAL = 4,
+    HABITUAL = 5,
     CLUE = 2,
-    STRONG_CLUE = 3,
+    STRONG_CLUE = 5,
 };
 
 typedef struct {
@@ -63,6 +63,8 @@ static int time_points(const Sample *sample, size_t column) {
     }
     if (far_back > MAX(1, sample->rows / 64) || back > MAX(1, sample->rows / 2))
         return MANY_STEPS_BACK;
+    if (far_back > 0 && sample->rows > 4) // enough rows for a sorted rival to be no accident
+        return FEW_MISFITS;
     if (back > 0)
         return FEW_STEPS_BACK + (forward > back ? CLUE : 0);
     return 4 * forward >= sample->rows ? CLUE : 0;
