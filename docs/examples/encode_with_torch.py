@@ -2,7 +2,7 @@
 
     python encode_with_torch.py model.h5 events.npy grids.npy --width 346 --height 260
 
-events.npy is what GET /v1/recordings/{id}/events returns: fields x, y, t and p, in time order.
+events.npy is a structured array with fields x, y and t (int64 microseconds), in time order.
 """
 
 import argparse

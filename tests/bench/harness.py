@@ -44,7 +44,7 @@ class Bench:
 
     @cached_property
     def inputs(self) -> list[Input]:
-        return prepare_inputs(self.server, self.folder, 200_000 if self.quick else 5_000_000)
+        return list(prepare_inputs(self.server, self.folder, 200_000 if self.quick else 5_000_000))
 
     def median_seconds(self, *contenders: Callable[[], object]) -> list[float]:
         """Each one's median time. They take turns, so that a busy spell slows all alike."""

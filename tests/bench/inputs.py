@@ -1,6 +1,6 @@
 """The recordings to measure on, each imported by the service and decoded for its peers."""
 
-import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from support import writers
+from support.event_file import upload_and_read
 from support.product import Server, run, shared_folder
 
 SCENES = ((346, 260), (1280, 720))
@@ -39,32 +41,24 @@ def repeated(events: Events, count: int) -> Events:
     return looped
 
 
-def as_text(events: Events) -> bytes:
-    text = io.BytesIO()
-    np.savetxt(text, events[["x", "y", "t", "p"]], "%d", header="x y t p", comments="")
-    return text.getvalue()
-
-
-def lengthen(server: Server, name: str, source: Path, npy: Path, count: int) -> Input:
-    short = server.upload(source)
-    width, height = short["width"], short["height"]
-    decoded = np.load(io.BytesIO(server.get(f"/v1/recordings/{short['id']}/events").content))
-    events = repeated(decoded, count)
-    np.save(npy, events)
-    long = server.upload(as_text(events), width=width, height=height, time_unit="us")
-    assert long["events"] == count, long
-    return Input(f"{name}, {width}x{height}", long["id"], npy, width, height, count)
-
-
-def prepare_inputs(server: Server, folder: Path, count: int) -> list[Input]:
-    sources = []
+def recordings(server: Server, folder: Path, count: int) -> Iterator[tuple[str, Path]]:
+    """A name and a file of `count` events. Each file is written over by the next."""
+    file = folder / "input.dat"
     for width, height in SCENES:
-        scene = folder / f"scene-{width}.raw"
-        run("simulate", "--output", scene, "--width", width, "--height", height)
-        sources.append(("simulated", scene))
+        run("simulate", "--output", file, "--width", width, "--height", height, "--events", count)
+        yield "simulated", file
     if shared := shared_folder():
-        sources += [(name, shared / "recordings" / p) for name, p in PUBLIC_RECORDINGS.items()]
-    return [
-        lengthen(server, name, source, folder / f"events-{n}.npy", count)
-        for n, (name, source) in enumerate(sources)
-    ]
+        for name, path in PUBLIC_RECORDINGS.items():
+            short, events = upload_and_read(server, shared / "recordings" / path)
+            file.write_bytes(writers.dat(repeated(events, count), short["width"], short["height"]))
+            yield name, file
+
+
+def prepare_inputs(server: Server, folder: Path, count: int) -> Iterator[Input]:
+    for name, file in recordings(server, folder, count):
+        recording, events = upload_and_read(server, file)
+        assert len(events) == count, recording
+        width, height = recording["width"], recording["height"]
+        npy = folder / f"{recording['id']}.npy"
+        np.save(npy, events)
+        yield Input(f"{name}, {width}x{height}", recording["id"], npy, width, height, count)

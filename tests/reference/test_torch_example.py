@@ -1,4 +1,4 @@
-"""The manual's PyTorch example, given only what the server hands out, gets the server's grids."""
+"""The manual's PyTorch example, given a downloaded model, gets the downloaded grids."""
 
 import subprocess
 import sys
@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
+from support.event_file import upload_and_read
 from support.product import ROOT, run
 
 pytestmark = pytest.mark.torch
@@ -23,9 +24,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def recording(server, folder):
     run("simulate", "--output", folder / "scene.raw", "--width", 96, "--height", 64)
-    uploaded = server.upload(folder / "scene.raw")
-    events = server.get(f"/v1/recordings/{uploaded['id']}/events")
-    (folder / "events.npy").write_bytes(events.content)
+    uploaded, events = upload_and_read(server, folder / "scene.raw")
+    np.save(folder / "events.npy", events)
     return uploaded
 
 
