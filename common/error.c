@@ -16,7 +16,7 @@ __attribute__((format(printf, 3, 0))) static void describe(Error *err, const cha
                                                            const char *format, va_list args) {
     char text[sizeof err->detail];
     size_t used = (size_t)vsnprintf(text, sizeof text, format, args);
-    if (rest && used < sizeof text)
+    if (*rest && used < sizeof text)
         snprintf(text + used, sizeof text - used, ": %s", rest);
     memcpy(err->detail, text, sizeof text);
 }
@@ -25,7 +25,7 @@ void error_set(Error *err, ErrorCode code, const char *format, ...) {
     va_list args;
     va_start(args, format);
     err->code = code;
-    describe(err, NULL, format, args);
+    describe(err, "", format, args);
     va_end(args);
 }
 
