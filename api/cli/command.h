@@ -16,4 +16,5 @@ typedef struct {
     bool (*run)(const Arguments *arguments, Error *err);
 } Command;
 
-extern const Command serve_command, train_command, encode_command, simulate_command, task_command;
+extern const Command serve_command, train_command, encode_command, inspect_command,
+    simulate_command, task_command;

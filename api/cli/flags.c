@@ -49,12 +49,18 @@ static Flags flags_of(const FlagGroup *group) {
     return flags;
 }
 
-// The length of the mention of `flag` that starts at `at`, or 0: "path" in quotes, or else the bare
-// path where it cannot be a word of the sentence (time_unit, width=640).
+static size_t quoted_length(const char *at, const char *name) {
+    size_t length = strlen(name);
+    return *at == '"' && strncmp(at + 1, name, length) == 0 && at[length + 1] == '"' ? length + 2
+                                                                                     : 0;
+}
+
+// The length of the mention of `flag` that starts at `at`, or 0: its path or its name in quotes, or
+// the bare path where that cannot be a word of the sentence (time_unit, width=640).
 static size_t mention(const char *at, const char *start, const Flag *flag) {
+    if (*at == '"')
+        return MAX(quoted_length(at, flag->path), quoted_length(at, flag->field->name));
     size_t length = strlen(flag->path);
-    if ((*at == '"' || *at == '`') && strncmp(at + 1, flag->path, length) == 0)
-        return at[length + 1] == *at ? length + 2 : 0;
     bool starts_word = at == start || strchr(" (", at[-1]);
     if (!starts_word || strncmp(at, flag->path, length) != 0)
         return 0;
@@ -68,7 +74,10 @@ void flags_reword(const FlagGroup *group, Error *err) {
     char *out = text;
     for (const char *at = err->detail; *at && out < text + sizeof err->detail;) {
         size_t i = 0, length = 0;
-        while (i < flags.count && !(length = mention(at, err->detail, &flags.items[i])))
+        // After "not" comes the value that the user gave, which may look like a field's name.
+        bool is_value = at - err->detail >= 4 && strncmp(at - 4, "not ", 4) == 0;
+        while (!is_value && i < flags.count &&
+               !(length = mention(at, err->detail, &flags.items[i])))
             i++;
         if (length)
             out = stpcpy(out, flags.items[i].name);

@@ -10,7 +10,8 @@
 enum { EXIT_USAGE = 2 };
 
 static const Command *const commands[] = {
-    &serve_command, &train_command, &encode_command, &simulate_command, &task_command,
+    &serve_command,   &train_command,    &encode_command,
+    &inspect_command, &simulate_command, &task_command,
 };
 
 static const Command *find_command(const char *name, Error *err) {

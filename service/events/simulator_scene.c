@@ -6,7 +6,6 @@
 // One texture tiles the plane. Its rows repeat their start, so that a run never wraps.
 enum { TILE = 512, TILE_STRIDE = TILE + 2 * RUN_PIXELS, TILE_PATCHES = 4000 };
 
-
 // Around a shape: half the blur, and the step by which it may just have moved.
 #define MARGIN_PIXELS (1.5F * EDGE_PIXELS)
 
