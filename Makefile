@@ -55,7 +55,7 @@ $(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(sort $(dir $(EMBEDDED)))
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
+	@$(LINK) -o $@ $^ $(LIBS) -lcmocka -lz
 
 unit: $(UNIT_TESTS) ## run the C unit tests
 	@set -e; for test in $^; do $$test; done
