@@ -1,5 +1,6 @@
 """Train jobs."""
 
+import itertools
 import json
 
 import h5py
@@ -44,7 +45,7 @@ def test_the_checkpoint(server, default_run):
         "output/offset": (1,),
     }
     for half, widths in (("encoder", [1, 16, 16, 1]), ("decoder", [1, 1, 16, 16])):
-        for k, (inputs, units) in enumerate(zip(widths, widths[1:], strict=False)):
+        for k, (inputs, units) in enumerate(itertools.pairwise(widths)):
             shapes[f"{half}/{k}/weight_ih"] = (4 * units, inputs)
             shapes[f"{half}/{k}/weight_hh"] = (4 * units, units)
             shapes[f"{half}/{k}/bias"] = (4 * units,)
