@@ -10,6 +10,7 @@
 #include "common/memory.h"
 
 enum { MAX_LAYERS = 8, MAX_UNITS = 256 };
+enum { GATE_I, GATE_F, GATE_G, GATE_O, GATES };
 
 typedef struct {
     int inputs, targets; // values an event
@@ -45,6 +46,19 @@ typedef struct {
 
 static inline int shape_latent(const Shape *shape) {
     return shape->widths[shape->layers - 1];
+}
+
+// The encoder's layers and then the decoder's, for k in [0, 2 layers).
+static inline const Layer *model_layer(const Model *model, int k) {
+    return k < model->shape.layers ? &model->encoder[k] : &model->decoder[k - model->shape.layers];
+}
+
+static inline uint32_t sequence_length(const Sequences *sequences, size_t s) {
+    return sequences->starts[s + 1] - sequences->starts[s];
+}
+
+static inline size_t sequences_events(const Sequences *sequences) {
+    return sequences->starts[sequences->count] - sequences->starts[0];
 }
 
 // With zero weights, scale 1 and offset 0.

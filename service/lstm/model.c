@@ -1,0 +1,86 @@
+#include "service/lstm/model.h"
+
+#include <math.h>
+
+#include "common/random.h"
+
+static bool within(int value, int most) {
+    return value >= 1 && value <= most;
+}
+
+static bool check_shape(const Shape *shape, Error *err) {
+    if (!within(shape->layers, MAX_LAYERS))
+        FAIL(err, ERR_INVALID, "a model has 1 to %d layers, not %d", MAX_LAYERS, shape->layers);
+    for (int k = 0; k < shape->layers; k++)
+        if (!within(shape->widths[k], MAX_UNITS))
+            FAIL(err, ERR_INVALID, "a layer has 1 to %d units, not %d", MAX_UNITS,
+                 shape->widths[k]);
+    if (!within(shape->inputs, MAX_UNITS) || !within(shape->targets, MAX_UNITS))
+        FAIL(err, ERR_INVALID, "a model has 1 to %d inputs and targets, not %d and %d", MAX_UNITS,
+             shape->inputs, shape->targets);
+    return true;
+}
+
+static float *next_view(Model *model, int count) {
+    float *view = model->parameters ? model->parameters + model->parameter_count : NULL;
+    model->parameter_count += (size_t)count;
+    return view;
+}
+
+// Counts the parameters and, once they are allocated, points the views into them.
+static void lay_out(Model *model) {
+    const Shape *shape = &model->shape;
+    model->parameter_count = 0;
+    int inputs = shape->inputs;
+    for (int k = 0; k < 2 * shape->layers; k++) {
+        Layer *layer = k < shape->layers ? &model->encoder[k] : &model->decoder[k - shape->layers];
+        int units = shape->widths[MIN(k, 2 * shape->layers - 1 - k)];
+        *layer = (Layer){.inputs = inputs, .units = units};
+        layer->weight_ih = next_view(model, GATES * units * inputs);
+        layer->weight_hh = next_view(model, GATES * units * units);
+        layer->bias = next_view(model, GATES * units);
+        inputs = units;
+    }
+    model->head_weight = next_view(model, shape->targets * inputs);
+    model->head_bias = next_view(model, shape->targets);
+}
+
+Model *model_create(const Shape *shape, Error *err) {
+    TRY(check_shape(shape, err));
+    AUTO(model_free) Model *model = NEW(Model, err);
+    TRY(model);
+    model->shape = *shape;
+    lay_out(model);
+    TRY(model->parameters = allocate(model->parameter_count, sizeof(float), err));
+    lay_out(model);
+    for (int unit = 0; unit < MAX_UNITS; unit++)
+        model->scale[unit] = 1;
+    return TAKE(model);
+}
+
+void model_free(Model *model) {
+    if (model)
+        free(model->parameters);
+    free(model);
+}
+
+static void draw(float *values, int count, double bound, Random *random) {
+    for (int i = 0; i < count; i++)
+        values[i] = (float)random_between(random, -bound, bound);
+}
+
+void model_randomize(Model *model, uint64_t seed) {
+    Random random = {seed};
+    const Shape *shape = &model->shape;
+    for (int k = 0; k < 2 * shape->layers; k++) {
+        const Layer *layer = model_layer(model, k);
+        int rows = GATES * layer->units;
+        draw(layer->weight_ih, rows * layer->inputs, 2 / sqrt(layer->inputs), &random);
+        draw(layer->weight_hh, rows * layer->units, 1 / sqrt(layer->units), &random);
+        draw(layer->bias, rows, 0.1, &random);
+    }
+    draw(model->head_weight, shape->targets * shape->widths[0], 1 / sqrt(shape->widths[0]),
+         &random);
+    for (int target = 0; target < shape->targets; target++)
+        model->head_bias[target] = 0.5F;
+}

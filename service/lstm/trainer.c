@@ -1,0 +1,241 @@
+#include "service/lstm/trainer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/random.h"
+#include "service/lstm/batch.h"
+#include "service/lstm/network.h"
+#include "service/lstm/statistics.h"
+
+_Static_assert((int)MAX_TRAINING_LENGTH <= (int)PACK_EVENTS, "a sequence must fit in a pack");
+
+enum {
+    SHARED_UPDATE_FLOATS = 1 << 15, // smaller networks are updated faster by one thread
+    SEQUENCES_PER_REPORT = 1024,
+};
+
+// A model has left the plateau once its loss is below this share of a constant guess's.
+static const double PLATEAU_SHARE = 0.75;
+// A run has blown up once a batch's loss is this many times the first batch's, or the targets'
+// usual range of 1 if that is more.
+static const double BLOW_UP_FACTOR = 3;
+
+// All that one epoch hands to the next. An epoch's shuffle follows from the seed and its number.
+typedef struct {
+    Network *network;
+    float *mean, *variance, *best_weights; // laid out like network->weights
+    int64_t epoch, steps, best_epoch;
+    double best_loss;             // on the validation set
+    double first_loss, peak_loss; // of single batches
+} TrainState;
+
+typedef struct {
+    const Sequences *training, *validation;
+    const TrainOptions *options;
+    TrainState state;
+    int64_t steps_per_epoch, planned_epochs;
+    double plateau_loss;
+    uint32_t *order;
+    Batch *batch;
+    AdamStep adam;
+} Trainer;
+
+static void trainer_free(Trainer *trainer) {
+    network_free(trainer->state.network);
+    free(trainer->state.mean);
+    free(trainer->state.variance);
+    free(trainer->state.best_weights);
+    free(trainer->order);
+    batch_free(trainer->batch);
+    free(trainer);
+}
+DEFINE_AUTO(Trainer, trainer_free)
+
+static void update_stage(void *context, int k, int member) {
+    (void)member;
+    Trainer *trainer = context;
+    Network *network = trainer->state.network;
+    size_t end = k < network->layers ? network->stages[k + 1].at : network->size;
+    trainer->batch->kernels->adam(&trainer->adam, network->stages[k].at, end);
+    network_transpose(network, k);
+}
+
+static void update_weights(Trainer *trainer, Crew *crew) {
+    TrainState *state = &trainer->state;
+    const Network *network = state->network;
+    double step = (double)++state->steps;
+    trainer->adam = (AdamStep){
+        .weights = network->weights,
+        .mean = state->mean,
+        .variance = state->variance,
+        .gradients = trainer->batch->gradients,
+        .shards = trainer->batch->shards,
+        .size = network->size,
+        .gradient_scale = 1 / (float)trainer->batch->values,
+        .step_size = (float)(trainer->options->learning_rate / (1 - pow(ADAM_BETA1, step))),
+        .deviation_scale = (float)(1 / sqrt(1 - pow(ADAM_BETA2, step))),
+    };
+    if (network->size >= SHARED_UPDATE_FLOATS)
+        crew_share(crew, network->layers + 1, update_stage, trainer);
+    else
+        for (int k = 0; k <= network->layers; k++)
+            update_stage(trainer, k, 0);
+}
+
+static void shuffle(uint32_t *order, size_t count, uint64_t seed, int64_t epoch) {
+    Random random = {seed};
+    random.state = random_next(&random) ^ (uint64_t)epoch;
+    for (size_t i = 0; i < count; i++) {
+        size_t other = random_below(&random, i + 1);
+        order[i] = order[other];
+        order[other] = (uint32_t)i;
+    }
+}
+
+// Returns the mean loss of the epoch's batches, and stops at one that is not finite.
+static double train_epoch(Trainer *trainer, Crew *crew) {
+    const TrainOptions *options = trainer->options;
+    TrainState *state = &trainer->state;
+    const size_t count = trainer->training->count;
+    shuffle(trainer->order, count, options->seed, state->epoch);
+    double sum = 0, values = 0;
+    for (size_t done = 0, reported = 0; done < count && isfinite(sum);) {
+        size_t size = MIN(count - done, (size_t)options->batch_size);
+        double errors =
+            batch_run(trainer->batch, crew, trainer->training, trainer->order + done, size, true);
+        double loss = errors / (double)trainer->batch->values;
+        if (state->steps == 0)
+            state->first_loss = loss;
+        state->peak_loss = fmax(state->peak_loss, loss);
+        update_weights(trainer, crew);
+        sum += errors;
+        values += (double)trainer->batch->values;
+        done += size;
+        if (options->on_progress && (done - reported >= SEQUENCES_PER_REPORT || done == count)) {
+            double planned = (double)trainer->planned_epochs * (double)trainer->steps_per_epoch;
+            options->on_progress(options->context, (double)state->steps / planned);
+            reported = done;
+        }
+    }
+    return sum / values;
+}
+
+static double validate(Trainer *trainer, Crew *crew) {
+    const Sequences *validation = trainer->validation;
+    for (size_t s = 0; s < validation->count; s++)
+        trainer->order[s] = (uint32_t)s;
+    double errors =
+        batch_run(trainer->batch, crew, validation, trainer->order, validation->count, false);
+    return errors / (double)trainer->batch->values;
+}
+
+static bool weights_are_finite(const Network *network) {
+    for (size_t i = 0; i < network->size; i++)
+        if (!isfinite(network->weights[i]))
+            return false;
+    return true;
+}
+
+static bool on_plateau(const Trainer *trainer) {
+    return trainer->state.best_loss >= PLATEAU_SHARE * trainer->plateau_loss;
+}
+
+static bool out_of_patience(const Trainer *trainer) {
+    const TrainState *state = &trainer->state;
+    const TrainOptions *options = trainer->options;
+    return options->patience > 0 && state->epoch - state->best_epoch >= options->patience &&
+           state->steps >= options->min_steps && !on_plateau(trainer);
+}
+
+#define DIVERGED_ADVICE "; lower learning_rate (it is %g, and 0.001 suits most data)"
+
+static bool run_epochs(Crew *crew, void *context, Error *err) {
+    Trainer *trainer = context;
+    const TrainOptions *options = trainer->options;
+    TrainState *state = &trainer->state;
+    while (state->epoch < trainer->planned_epochs && !out_of_patience(trainer)) {
+        EpochReport report = {.epoch = ++state->epoch, .planned_epochs = trainer->planned_epochs};
+        report.training_loss = train_epoch(trainer, crew);
+        report.validation_loss = validate(trainer, crew);
+        report.steps = state->steps;
+        if (!isfinite(report.training_loss + report.validation_loss) ||
+            !weights_are_finite(state->network))
+            FAIL(err, ERR_DIVERGED,
+                 "training diverged in epoch %" PRId64
+                 ": its numbers are no longer finite" DIVERGED_ADVICE,
+                 state->epoch, options->learning_rate);
+        if (report.validation_loss < state->best_loss) {
+            state->best_loss = report.validation_loss;
+            state->best_epoch = state->epoch;
+            memcpy(state->best_weights, state->network->weights,
+                   state->network->size * sizeof(float));
+        }
+        TRY(!options->on_epoch || options->on_epoch(options->context, &report, err));
+    }
+    // The last update shows only in the validation loss.
+    double peak = fmax(state->peak_loss, state->best_loss);
+    if (peak > BLOW_UP_FACTOR * fmax(state->first_loss, 1) && on_plateau(trainer))
+        FAIL(err, ERR_DIVERGED,
+             "training diverged: the loss rose from %.3g to %.3g, and the best model (%.3g) is "
+             "about as bad as a constant guess (%.3g) or worse" DIVERGED_ADVICE,
+             state->first_loss, peak, state->best_loss, trainer->plateau_loss,
+             options->learning_rate);
+    return true;
+}
+
+static bool check_sequences(const Sequences *sequences, Error *err) {
+    if (sequences->count == 0)
+        FAIL(err, ERR_NO_EVENTS, "training needs a sequence to learn from and one to validate on");
+    for (size_t s = 0; s < sequences->count; s++)
+        if (sequence_length(sequences, s) < 1 ||
+            sequence_length(sequences, s) > MAX_TRAINING_LENGTH)
+            FAIL(err, ERR_INTERNAL, "a training sequence has %" PRIu32 " events, not 1 to %d",
+                 sequence_length(sequences, s), MAX_TRAINING_LENGTH);
+    return true;
+}
+
+static bool prepare(Trainer *trainer, const Model *model, int members, Error *err) {
+    const TrainOptions *options = trainer->options;
+    TrainState *state = &trainer->state;
+    trainer->steps_per_epoch = ((int64_t)trainer->training->count - 1) / options->batch_size + 1;
+    trainer->planned_epochs =
+        MAX(options->epochs, (options->min_steps - 1) / trainer->steps_per_epoch + 1);
+    trainer->plateau_loss =
+        constant_loss(trainer->training, trainer->validation, model->shape.targets);
+    state->best_loss = INFINITY;
+    TRY(state->network = network_create(model, err));
+    TRY(state->mean = allocate_aligned(state->network->size, sizeof(float), err));
+    TRY(state->variance = allocate_aligned(state->network->size, sizeof(float), err));
+    TRY(state->best_weights = allocate(state->network->size, sizeof(float), err));
+    size_t capacity = MAX(trainer->training->count, trainer->validation->count);
+    TRY(trainer->order = allocate(capacity, sizeof(uint32_t), err));
+    TRY(trainer->batch = batch_create(state->network, capacity, members, err));
+    return true;
+}
+
+bool train_model(Model *model, TrainResult *result, const Sequences *training,
+                 const Sequences *validation, const TrainOptions *options, Error *err) {
+    if (options->epochs < 1 || options->batch_size < 1)
+        FAIL(err, ERR_INVALID, "epochs and batch_size must be at least 1");
+    TRY(check_sequences(training, err) && check_sequences(validation, err));
+    AUTO(trainer_free) Trainer *trainer = NEW(Trainer, err);
+    TRY(trainer);
+    *trainer = (Trainer){.training = training, .validation = validation, .options = options};
+    int members = MIN(MAX(options->threads, 1), MAX_SHARDS);
+    TRY(prepare(trainer, model, members, err) && crew_run(members, run_epochs, trainer, err));
+
+    const TrainState *state = &trainer->state;
+    network_export(model, state->network, state->best_weights);
+    *result = (TrainResult){
+        .epochs = state->epoch,
+        .best_epoch = state->best_epoch,
+        .steps = state->steps,
+        .sequences = state->epoch * (int64_t)training->count,
+        .validation_loss = state->best_loss,
+        .baseline_loss = baseline_loss(validation, model->shape.targets),
+        .stopped_early = state->epoch < trainer->planned_epochs,
+    };
+    return fit_output(model, training, err);
+}

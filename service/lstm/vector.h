@@ -1,0 +1,102 @@
+// The vector vocabulary of the kernels, for the instruction set that the including file is built
+// for. Arithmetic is GNU C's own. Every multiply-add is spelled vec_fma, so that no result depends
+// on what a compiler chooses to contract.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+// For loops with a constant count over arrays that must live in registers.
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#if defined(__AVX512F__)
+enum { LANES = 16, REGISTERS = 32 };
+#define vec_fma _mm512_fmadd_ps
+#define vec_min _mm512_min_ps
+#define vec_max _mm512_max_ps
+#define vec_sqrt _mm512_sqrt_ps
+#elif defined(__AVX2__) && defined(__FMA__)
+enum { LANES = 8, REGISTERS = 16 };
+#define vec_fma _mm256_fmadd_ps
+#define vec_min _mm256_min_ps
+#define vec_max _mm256_max_ps
+#define vec_sqrt _mm256_sqrt_ps
+#elif defined(__x86_64__)
+enum { LANES = 4, REGISTERS = 16 };
+#define vec_fma(a, b, c) ((a) * (b) + (c))
+#define vec_min _mm_min_ps
+#define vec_max _mm_max_ps
+#define vec_sqrt _mm_sqrt_ps
+#elif defined(__aarch64__)
+enum { LANES = 4, REGISTERS = 32 };
+#define vec_fma(a, b, c) vfmaq_f32(c, a, b)
+#define vec_min vminnmq_f32
+#define vec_max vmaxnmq_f32
+#define vec_sqrt vsqrtq_f32
+#else
+enum { LANES = 1, REGISTERS = 16 };
+#define vec_fma(a, b, c) ((a) * (b) + (c))
+#define vec_min(a, b) ((Vec){fminf((a)[0], (b)[0])})
+#define vec_max(a, b) ((Vec){fmaxf((a)[0], (b)[0])})
+#define vec_sqrt(a) ((Vec){sqrtf((a)[0])})
+#endif
+
+typedef float Vec __attribute__((vector_size(4 * LANES)));
+typedef uint32_t VecBits __attribute__((vector_size(4 * LANES)));
+typedef float UnalignedVec __attribute__((vector_size(4 * LANES), aligned(4)));
+
+INLINE Vec vec_load(const float *from) {
+    return *(const UnalignedVec *)from;
+}
+
+INLINE void vec_store(float *to, Vec value) {
+    *(UnalignedVec *)to = value;
+}
+
+INLINE Vec vec_splat(float value) {
+    return value - (Vec){0};
+}
+
+INLINE int vectors_for(int floats) {
+    return (floats + LANES - 1) / LANES;
+}
+
+// 2^x within 2e-7 of its value. x is held to +-40, where every gate is saturated and the product of
+// two results is still finite.
+INLINE Vec vec_exp2(Vec x) {
+    const float rounder = 0x1.8p23F; // adding it leaves the nearest integer in the low bits
+    x = vec_max(vec_min(x, vec_splat(40)), vec_splat(-40));
+    Vec whole = x + rounder;
+    Vec r = x - (whole - rounder);
+    // The minimax fit of 2^r on [-1/2, 1/2], by relative error, that is exact at 0.
+    Vec p = vec_fma(r, vec_splat(0.00132647273F), vec_splat(0.00967151299F));
+    p = vec_fma(r, p, vec_splat(0.0555073358F));
+    p = vec_fma(r, p, vec_splat(0.240222424F));
+    p = vec_fma(r, p, vec_splat(0.693147004F));
+    p = vec_fma(r, p, vec_splat(1));
+    return (Vec)((VecBits)p + ((VecBits)whole << 23));
+}
+
+// Decaying cells and gradients reach subnormal numbers, which x86 processors handle a hundred times
+// more slowly. They count as zero from FLUSH_SUBNORMALS to the end of its scope.
+#ifdef __x86_64__
+INLINE void restore_float_mode(const unsigned *mode) {
+    _mm_setcsr(*mode);
+}
+#define FLUSH_SUBNORMALS                                                                           \
+    __attribute__((cleanup(restore_float_mode))) unsigned float_mode = _mm_getcsr();               \
+    _mm_setcsr(float_mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON)
+#else
+#define FLUSH_SUBNORMALS (void)0
+#endif
