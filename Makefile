@@ -13,7 +13,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 COMPILE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread -fno-math-errno \
            $(WARNINGS) $(PACKAGE_CFLAGS)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
+# gcc's shared UBSan runtime ignores log_path beside ASan's. clang links both statically anyway.
+RUNTIMES = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(if $(SANITIZE),$(RUNTIMES)) $(LDFLAGS) -pthread -Wl,--as-needed
 
 # A file named *_avx2.c or *_avx512.c is built for that instruction set, and only on x86-64.
 ISA_avx2 := -mavx2 -mfma -mbmi -mbmi2
