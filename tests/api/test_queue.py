@@ -14,8 +14,8 @@ from support.serving import (
     blobs,
     children,
     clip,
-    counting,
     listed,
+    quick,
     read_job,
     scratch,
     start_endless,
@@ -35,11 +35,11 @@ def cancel(server, job, expect=200):
 
 
 def train(server, recording, **fields):
-    return server.run_job(type="train", recordings=[recording], epochs=2, **fields)
+    return server.run_job(**quick(recording), **fields)
 
 
 def test_a_finished_job_describes_its_artifact(server):
-    queued = server.submit(**counting(server.upload(clip())["id"]))
+    queued = server.submit(**quick(server.upload(clip())["id"]))
     assert (queued["status"], queued["started_at"], queued["result"]) == ("queued", None, None)
     job = server.wait(queued)
     assert job["created_at"] <= job["started_at"] <= job["finished_at"]
@@ -55,7 +55,7 @@ def test_jobs_start_in_order_and_uploads_do_not_wait_for_them(single):
     blocker = start_endless(single, single.upload(clip())["id"])
     assert blocker["status"] == "running"
     recording = single.upload(clip(1))["id"]
-    jobs = [single.submit(**counting(recording)) for _ in range(4)]
+    jobs = [single.submit(**quick(recording)) for _ in range(4)]
     assert listed(single, "jobs", status="queued") == [job["id"] for job in reversed(jobs)]
     cancel(single, blocker)
     times = [single.wait(job)[key] for job in jobs for key in ("started_at", "finished_at")]
@@ -66,7 +66,7 @@ def test_cancel_stops_a_queued_and_a_running_job(single):
     recording = single.upload(clip())["id"]
     before = blobs(single)
     running = start_endless(single, recording)
-    queued = single.submit(**counting(recording))
+    queued = single.submit(**quick(recording))
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(single.wait, running, "cancelled")
         assert cancel(single, queued)["started_at"] is None
@@ -74,7 +74,7 @@ def test_cancel_stops_a_queued_and_a_running_job(single):
     assert read_job(single, running)["progress"]["epoch"] >= running["progress"]["epoch"]
     until(lambda: not children(single) and not scratch(single))
     assert blobs(single) == before
-    done = single.run_job(**counting(recording))
+    done = single.run_job(**quick(recording))
     assert cancel(single, done, 409)["code"] == "conflict"
     assert read_job(single, queued)["status"] == "cancelled"
 
@@ -107,7 +107,7 @@ def test_a_submit_and_a_delete_never_both_win(single):
     with ThreadPoolExecutor() as threads:
         for _ in range(10):
             recording = single.upload(clip(events=10))["id"]
-            submit = threads.submit(single.post, "/v1/jobs", json=counting(recording))
+            submit = threads.submit(single.post, "/v1/jobs", json=quick(recording))
             delete = threads.submit(single.delete, f"/v1/recordings/{recording}", None)
             outcome = (submit.result().status_code, delete.result().status_code)
             assert outcome in ((202, 409), (404, 204), (422, 204))
@@ -200,15 +200,15 @@ def test_lists_filter(own_server):
     trained = train(own_server, first["id"], name=name)
     model = trained["result"]["model"]
     encoded = own_server.run_job(type="encode", recordings=[second["id"]], model=model)
-    counted = own_server.run_job(**counting(first["id"]))
+    other = own_server.run_job(**quick(first["id"]))
     for query, jobs in [
         ({"name": name}, [trained]),
-        ({"type": "encode", "status": "succeeded"}, [counted, encoded]),
+        ({"type": "train", "status": "succeeded"}, [other, trained]),
         ({"status": "failed"}, []),
-        ({"recording": first["id"]}, [counted, trained]),
+        ({"recording": first["id"]}, [other, trained]),
         ({"model": model}, [encoded, trained]),
         ({"model": model, "recording": second["id"]}, [encoded]),
     ]:
         assert listed(own_server, "jobs", **query) == [job["id"] for job in jobs], query
     assert listed(own_server, "models", name=name) == [model]
-    assert listed(own_server, "artifacts", job=counted["id"]) == [counted["artifacts"][0]["id"]]
+    assert listed(own_server, "artifacts", job=other["id"]) == [other["artifacts"][0]["id"]]

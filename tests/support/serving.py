@@ -16,9 +16,9 @@ def clip(seed=0, events=2000):
     return ("t_us,x,y,p\n" + "".join(rows)).encode()
 
 
-def counting(recording, **fields):
+def quick(recording):
     """The spec of a job that ends at once."""
-    return {"type": "encode", "recordings": [recording], "representation": "count", **fields}
+    return {"type": "train", "recordings": [recording], "epochs": 1}
 
 
 def until(condition):
