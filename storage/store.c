@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistr.h>
 
@@ -18,13 +17,14 @@ static char *private_folder(const Store *store, const char *name, Error *err) {
     return TAKE(path);
 }
 
+// Unlike flock(), this lock is not shared with a child that is starting as the server is killed.
 static bool lock_out_other_servers(Store *store, const char *folder, Error *err) {
     AUTO(free) char *path = text_format(err, "%s/server.lock", folder);
     TRY(path);
     store->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+    if (store->lock_fd >= 0 && lockf(store->lock_fd, F_TLOCK, 0) == 0)
         return true;
-    if (errno == EWOULDBLOCK)
+    if (store->lock_fd >= 0 && (errno == EAGAIN || errno == EACCES))
         FAIL(err, ERR_CONFLICT, "another server is using it; stop that one, or choose another");
     FAIL_ERRNO(err, "cannot lock it");
 }

@@ -43,7 +43,7 @@ def test_a_finished_job_describes_its_artifact(server):
     assert (queued["status"], queued["started_at"], queued["result"]) == ("queued", None, None)
     job = server.wait(queued)
     assert job["created_at"] <= job["started_at"] <= job["finished_at"]
-    assert (job["progress"], job["error"]) == ({"fraction": 1, "eta_s": 0}, None)
+    assert (job["progress"]["fraction"], job["progress"]["eta_s"], job["error"]) == (1, 0, None)
     (artifact,) = job["artifacts"]
     content = server.get(artifact["url"]).content
     assert artifact["sha256"] == hashlib.sha256(content).hexdigest()

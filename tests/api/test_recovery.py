@@ -99,7 +99,8 @@ def test_kills_under_load_lose_nothing_and_leak_nothing(own_server):
     for job in jobs:
         assert own_server.wait(job)["result"]["sequences"] > 0
     for job in own_server.get("/v1/jobs", params={"limit": 1000}).json()["items"]:
-        own_server.delete(f"/v1/jobs/{own_server.wait(job)['id']}")
+        own_server.delete(f"/v1/models/{own_server.wait(job)['result']['model']}")
+        own_server.delete(f"/v1/jobs/{job['id']}")
     for recording in listed(own_server, "recordings", limit=1000):
         own_server.delete(f"/v1/recordings/{recording}")
     assert (blobs(own_server), scratch(own_server)) == (empty, [])
