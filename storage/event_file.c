@@ -52,12 +52,18 @@ typedef uint32_t Words __attribute__((vector_size(16), aligned(4), may_alias));
 static uint64_t pack(Record *records, const Event *events, size_t count, int64_t start_us) {
     const Words start = {0, (uint32_t)start_us, 0, (uint32_t)start_us};
     Words on_events = {0};
-    for (size_t i = 0; i < count; i += 2) {
-        Words a = *(const Words *)&events[i];
-        Words b = i + 1 < count ? *(const Words *)&events[i + 1] : (Words){0};
+    size_t i = 0;
+#pragma GCC unroll 4
+    for (; i + 2 <= count; i += 2) {
+        Words a = *(const Words *)&events[i], b = *(const Words *)&events[i + 1];
         Words on = __builtin_shufflevector(a, b, 3, 1, 7, 5) & (Words){1, 0, 1, 0};
         *(Words *)&records[i] = (__builtin_shufflevector(a, b, 2, 0, 6, 4) - start) | on << 31;
         on_events += on;
+    }
+    if (i < count) {
+        records[i] = (Record){events[i].x | (uint32_t)events[i].y << 16 | events[i].on << 31,
+                              (uint32_t)(events[i].t_us - start_us)};
+        on_events[0] += events[i].on;
     }
     return on_events[0] + on_events[2];
 }
@@ -76,13 +82,13 @@ struct EventWriter {
     ARRAY(Block) blocks;
     ARRAY(EventClip) clips;
     size_t buffered;
-    Record buffer[WRITE_RECORDS + 1]; // pack() stores records in pairs
+    Record buffer[WRITE_RECORDS];
 };
 
 EventWriter *event_writer_create(const char *path, Error *err) {
     AUTO(event_writer_free) EventWriter *writer = NEW(EventWriter, err);
     TRY(writer);
-    writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    writer->fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (writer->fd < 0)
         FAIL_ERRNO(err, "cannot create " WHAT);
     // Room for the header goes through the buffer, so that writes fall on page boundaries.
@@ -304,5 +310,24 @@ bool event_file_seek(const EventFile *file, uint64_t *number, size_t clip, int64
         }
     }
     *number = low;
+    return true;
+}
+
+bool event_writer_take_back(EventWriter *writer, Event *events, size_t count, Error *err) {
+    uint64_t end = writer->clip.first + writer->clip.events, first = end - count;
+    TRY(flush(writer, err) && RESERVE(writer->blocks, writer->blocks.count + 1, err));
+    writer->blocks.items[writer->blocks.count].first = end;
+    EventFile written = {.fd = writer->fd,
+                         .header = {.events = end, .blocks = writer->blocks.count},
+                         .blocks = writer->blocks.items};
+    TRY(event_file_read(&written, events, first, count, err));
+    if (lseek(writer->fd, (off_t)record_offset(first), SEEK_SET) < 0 ||
+        ftruncate(writer->fd, (off_t)record_offset(first)) != 0)
+        FAIL_ERRNO(err, "cannot write " WHAT);
+    while (writer->blocks.count > 0 && written.blocks[writer->blocks.count - 1].first >= first)
+        writer->blocks.count--;
+    for (size_t i = 0; i < count; i++)
+        writer->clip.on_events -= events[i].on;
+    writer->clip.events -= count;
     return true;
 }

@@ -25,6 +25,8 @@ typedef struct EventWriter EventWriter;
 EventWriter *event_writer_create(const char *path, Error *err);
 // Appends to the current clip. The caller keeps times in order and x, y below MAX_SENSOR_SIDE.
 bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err);
+// Moves the current clip's last `count` events to `events`. The caller must append them again.
+bool event_writer_take_back(EventWriter *writer, Event *events, size_t count, Error *err);
 // Closes the current clip, which may be empty, and describes it. The next append starts a new one.
 bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
                            Error *err);

@@ -157,19 +157,19 @@ static bool time_fits(int64_t t_us) {
 static bool all_plain(const Sink *sink, const Event *events, size_t count) {
     typedef uint64_t Halves __attribute__((vector_size(16), aligned(8), may_alias));
     typedef uint16_t Lanes __attribute__((vector_size(16)));
-    const uint16_t any = UINT16_MAX;
-    const Lanes most = {any, any, any, any, axis_last(&sink->x), axis_last(&sink->y), 1, 0};
+    const Lanes most = {0, 0, 0, 0, axis_last(&sink->x), axis_last(&sink->y), 1, 0};
     const Halves *vectors = (const Halves *)events;
     Halves previous = vectors[0], steps = {0};
-    Lanes within = ~(Lanes){0};
+    Lanes beyond = {0};
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        within &= (Lanes)((Lanes)vectors[i] <= most);
+        // The top bit of a lane is set in one of the two exactly if the value is above `most`.
+        beyond |= (Lanes)vectors[i] | (most - (Lanes)vectors[i]);
         steps |= vectors[i] - previous;
         previous = vectors[i];
     }
     // Steps below 2^32 rule out both a fall and a lap around the 64 bits between the two ends.
-    return ((Halves)within)[1] == UINT64_MAX && steps[0] <= UINT32_MAX && sink->shift_us == 0 &&
+    return ((Halves)(beyond >> 15))[1] == 0 && steps[0] <= UINT32_MAX && sink->shift_us == 0 &&
            events[0].t_us >= sink->latest_us && time_fits(events[0].t_us) &&
            time_fits(events[count - 1].t_us);
 }

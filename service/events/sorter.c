@@ -1,6 +1,7 @@
-// Events wait in memory as a stack of sorted runs, until no later event can come before them. If
-// too many wait, they go to a spill file as one sorted clip after another, which are merged at the
-// end.
+// Most files are in order, so events pass straight to the writer until one is not. Then the recent
+// ones are taken back, and from there on events wait in memory as a stack of sorted runs, until no
+// later event can come before them. If too many wait, they go to a spill file as one sorted clip
+// after another, which are merged at the end.
 #include "service/events/sorter.h"
 
 #include <string.h>
@@ -14,10 +15,19 @@ enum {
     MERGE_BATCH = 1 << 10,
 };
 
+// How many events had passed, and the time of the last.
+typedef struct {
+    uint64_t events;
+    int64_t t_us;
+} Mark;
+
 struct Sorter {
     EventWriter *writer;
     int64_t reach_us;
     const char *scratch;
+    bool passing;
+    Mark passed, recent; // now, and when `settled` last moved
+    uint64_t settled;    // so many of the passed events are out of any later one's reach
     ARRAY(Event) held, spare;
     size_t release_at; // the count of held events at which to pass some on
     size_t runs, run_starts[MAX_RUNS];
@@ -28,7 +38,9 @@ struct Sorter {
 Sorter *sorter_create(EventWriter *writer, int64_t reach_us, const char *scratch, Error *err) {
     Sorter *sorter = NEW(Sorter, err);
     TRY(sorter);
-    *sorter = (Sorter){writer, reach_us, scratch, .release_at = MIN_HELD, .runs = 1};
+    *sorter = (Sorter){
+        writer,   reach_us, scratch, .passing = reach_us != SORTER_ANY_STEP, .release_at = MIN_HELD,
+        .runs = 1};
     return sorter;
 }
 
@@ -123,7 +135,26 @@ static bool release(Sorter *sorter, Error *err) {
     return true;
 }
 
+static bool pass(Sorter *sorter, const Event *events, size_t count, Error *err) {
+    sorter->passed = (Mark){sorter->passed.events + count, events[count - 1].t_us};
+    if (sorter->recent.events == 0 ||
+        sorter->passed.t_us - sorter->recent.t_us >= sorter->reach_us) {
+        sorter->settled = sorter->recent.events;
+        sorter->recent = sorter->passed;
+    }
+    return event_writer_append(sorter->writer, events, count, err);
+}
+
 bool sorter_add(Sorter *sorter, const Event *events, size_t count, Error *err) {
+    if (sorter->passing) {
+        size_t unsettled = sorter->passed.events - sorter->settled;
+        if (unsettled == 0 || (events[0].t_us >= sorter->passed.t_us && unsettled < MAX_HELD))
+            return pass(sorter, events, count, err);
+        TRY(RESERVE(sorter->held, unsettled, err));
+        TRY(event_writer_take_back(sorter->writer, sorter->held.items, unsettled, err));
+        sorter->held.count = unsettled;
+        sorter->passing = false;
+    }
     size_t held = sorter->held.count;
     if (held > 0 && events[0].t_us < sorter->held.items[held - 1].t_us) {
         TRY(balance_runs(sorter, err));

@@ -142,9 +142,9 @@ static bool slide_window(Reader *reader, size_t used, Error *err) {
 // those. A negative coordinate reads as one beyond any sensor.
 static size_t decode(void *state, Event *events, const uint8_t *records, size_t count) {
     (void)state;
-    typedef uint32_t Words __attribute__((vector_size(RECORD_BYTES)));
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        Words event = LOAD(Words, records + RECORD_BYTES * i) & (Words){~0U, ~0U, ~0U, 0xff};
+        Quad event = LOAD(Quad, records + RECORD_BYTES * i) & (Quad){~0U, ~0U, ~0U, 0xff};
         memcpy(&events[i], &event, sizeof event);
     }
     return count;

@@ -32,8 +32,18 @@ static size_t evt2_decode(void *opaque, Event *events, const uint8_t *words, siz
             break;
         state->early_events += type <= EVT2_CD_ON;
     }
-    int64_t high_us = state->high_us;
+    int64_t high_us = state->t_us;
     for (; i < count; i++) {
+        for (; i + 4 <= count; i += 4, n += 4) {
+            const uint8_t *next = words + 4 * i;
+            if ((LOAD(uint64_t, next) | LOAD(uint64_t, next + 8)) & 0xe0000000e0000000)
+                break; // not four CD words
+            Quad quad = LOAD(Quad, next);
+            events_store4(events + n, high_us, (quad >> 22 & 63) | (uint32_t)high_us,
+                          quad >> 11 & 0x7ff, quad & 0x7ff, quad >> 28);
+        }
+        if (i == count)
+            break;
         uint32_t word = LOAD(uint32_t, words + 4 * i), type = word >> 28;
         if (type <= EVT2_CD_ON)
             events[n++] =
@@ -43,56 +53,109 @@ static size_t evt2_decode(void *opaque, Event *events, const uint8_t *words, siz
         else
             state->unknown_words += !(EVT2_OTHER >> type & 1);
     }
-    state->high_us = high_us;
+    state->t_us = high_us;
     state->words += count;
     return n;
 }
 
+enum { EVT3_LOW_US = 0xfff };
+
+// A vector word's bit k is an event at the vector base plus k. The base then moves on by `span`.
+static inline Event *evt3_vector(EvtState *state, Event *out, uint32_t bits, uint32_t span) {
+    for (; bits; bits &= bits - 1)
+        *out++ = (Event){state->t_us, (uint16_t)(state->vector_x + (uint32_t)__builtin_ctz(bits)),
+                         (uint16_t)state->y, state->vector_on};
+    state->vector_x = MIN(state->vector_x + span, INT16_MAX); // never wraps back onto the sensor
+    return out;
+}
+
+// Any word but a row, a single event or a TIME_LOW. Returns the end of the events.
+static Event *evt3_rare_word(EvtState *state, Event *out, const uint8_t **next,
+                             const uint8_t *end) {
+    uint32_t word = LOAD(uint16_t, *next - 2), type = word >> 12, payload = word & 0xfff;
+    switch (type) {
+    case EVT3_VECT_BASE_X: {
+        state->vector_x = payload & 0x7ff;
+        state->vector_on = payload >> 11;
+        // Sensors send 32 pixels as 12, 12 and 8. One loop over them mispredicts less than three.
+        uint64_t three = end - *next >= 6 ? LOAD(uint64_t, *next - 2) >> 16 : 0;
+        if ((three & 0xf000f000f000) != 0x500040004000)
+            return out;
+        *next += 6;
+        uint64_t bits = (three & 0xfff) | (three >> 4 & 0xfff000) | (three >> 8 & 0xff000000);
+        return evt3_vector(state, out, (uint32_t)bits, 32);
+    }
+    case EVT3_VECT_12:
+        return evt3_vector(state, out, payload, 12);
+    case EVT3_VECT_8:
+        return evt3_vector(state, out, payload & 0xff, 8);
+    case EVT3_TIME_HIGH:
+        state->t_us = unwrap_high(state->t_us & ~EVT3_LOW_US, (int64_t)payload << 12, 24);
+        state->high_word = word;
+        state->timed = true;
+        return out;
+    default:
+        state->unknown_words += !(EVT3_OTHER >> type & 1);
+        return out;
+    }
+}
+
 // Words of 4 bits of type and 12 of payload each set a part of the state or emit events from it.
-static size_t evt3_decode_words(EvtState *state, Event *events, const uint8_t *words,
-                                size_t count) {
-    EvtState s = *state;
-    size_t n = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t word = LOAD(uint16_t, words + 2 * i), type = word >> 12, payload = word & 0xfff;
-        // The three commonest types come in no order that a branch could predict.
-        s.y = type == EVT3_ADDR_Y ? payload & 0x7ff : s.y;
-        s.low_us = type == EVT3_TIME_LOW ? payload : s.low_us;
-        events[n] = (Event){s.high_us + s.low_us, payload & 0x7ff, (uint16_t)s.y, payload >> 11};
-        n += type == EVT3_ADDR_X;
-        if ((1 << EVT3_ADDR_Y | 1 << EVT3_ADDR_X | 1 << EVT3_TIME_LOW) >> type & 1)
-            continue;
-        if (type == EVT3_VECT_BASE_X) {
-            s.vector_x = payload & 0x7ff;
-            s.vector_on = payload >> 11;
-        } else if (type == EVT3_VECT_12 || type == EVT3_VECT_8) {
-            uint32_t span = type == EVT3_VECT_12 ? 12 : 8;
-            for (uint32_t bits = payload & ((1U << span) - 1); bits; bits &= bits - 1)
-                events[n++] = (Event){s.high_us + s.low_us,
-                                      (uint16_t)(s.vector_x + (uint32_t)__builtin_ctz(bits)),
-                                      (uint16_t)s.y, s.vector_on};
-            s.vector_x = MIN(s.vector_x + span, INT16_MAX); // never wraps back onto the sensor
-        } else if (type == EVT3_TIME_HIGH) {
-            int64_t high_us = unwrap_high(s.high_us, (int64_t)payload << 12, 24);
-            s.low_us = high_us == s.high_us && s.timed ? s.low_us : 0;
-            s.high_us = high_us;
-            s.timed = true;
-        } else {
-            s.unknown_words += !(EVT3_OTHER >> type & 1);
+// The common types come in no order that a branch could predict, so tables choose what they change.
+// A TIME_HIGH that repeats the last one changes nothing.
+static size_t evt3_decode_words(EvtState *state, Event *events, const uint8_t *next, size_t count) {
+    static const struct {
+        int64_t t_mask[16];
+        uint32_t y_mask[16], emits[16], common[16];
+    } by_type = {.t_mask[EVT3_TIME_LOW] = EVT3_LOW_US,
+                 .y_mask[EVT3_ADDR_Y] = 0x7ff,
+                 .emits[EVT3_ADDR_X] = sizeof(Event),
+                 .common = {[EVT3_ADDR_Y] = ~0U, [EVT3_ADDR_X] = ~0U, [EVT3_TIME_LOW] = ~0U}};
+    const uint8_t *end = next + 2 * count;
+    Event *out = events;
+    while (next < end) {
+        int64_t t_us = state->t_us;
+        uint32_t y = state->y, high_word = state->high_word, rare = 0;
+        for (; next < end && !rare; next += 2) {
+            uint64_t word = LOAD(uint16_t, next), type = word >> 12;
+            rare = (word ^ high_word) & ~by_type.common[type];
+            t_us = (t_us & ~by_type.t_mask[type]) | ((int64_t)word & by_type.t_mask[type]);
+            y = (y & ~by_type.y_mask[type]) | (word & by_type.y_mask[type]);
+            // x stays where it is, and the polarity goes from bit 11 to bit 32.
+            uint64_t pixel = ((word | word << 21) & 0x1000007ff) | y << 16;
+            out->t_us = t_us;
+            memcpy((char *)out + offsetof(Event, x), &pixel, sizeof pixel);
+            out = (Event *)((char *)out + by_type.emits[type]);
+        }
+        state->t_us = t_us;
+        state->y = y;
+        if (rare) {
+            const uint8_t *after = next;
+            out = evt3_rare_word(state, out, &after, end);
+            next = after;
         }
     }
-    *state = s;
-    return n;
+    return (size_t)(out - events);
 }
 
 static size_t evt3_decode(void *opaque, Event *events, const uint8_t *words, size_t count) {
     EvtState *state = opaque;
     state->words += count;
-    for (; count > 0 && !(state->timed && state->located); count--, words += 2) {
-        state->early_events += evt3_decode_words(state, events, words, 1);
-        state->located |= LOAD(uint16_t, words) >> 12 == EVT3_ADDR_Y;
+    size_t n = 0;
+    for (; count > 0 && (!state->timed || !state->located || state->low_wraps);
+         count--, words += 2) {
+        uint32_t type = LOAD(uint16_t, words) >> 12;
+        int64_t before_us = state->t_us;
+        size_t found = evt3_decode_words(state, events + n, words, 1);
+        if (state->timed && state->located)
+            n += found;
+        else
+            state->early_events += found;
+        state->located |= type == EVT3_ADDR_Y;
+        if (state->low_wraps && type == EVT3_TIME_LOW && state->t_us < before_us)
+            state->t_us += EVT3_LOW_US + 1;
     }
-    return evt3_decode_words(state, events, words, count);
+    return n + evt3_decode_words(state, events + n, words, count);
 }
 
 // Of random words, 10 in 16 have no EVT2 type and 5 in 16 no EVT3 type.

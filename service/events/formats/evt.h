@@ -6,9 +6,10 @@
 
 // The state of either codec. It starts zeroed.
 typedef struct {
+    bool low_wraps;      // the caller sets it if EVT3's TIME_LOW must stand in for TIME_HIGH
     bool timed, located; // a TIME_HIGH has come; so has an EVT3 row
-    int64_t high_us;     // the last TIME_HIGH, with its wraps
-    uint32_t low_us, y, vector_x, vector_on;
+    int64_t t_us;        // as far as the time words have told it, with its wraps
+    uint32_t high_word, y, vector_x, vector_on;
     uint64_t words, unknown_words, early_events;
 } EvtState;
 

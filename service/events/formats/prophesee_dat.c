@@ -6,16 +6,35 @@
 
 enum { RECORD_BYTES = 8, KIND_2D = 0, KIND_CD = 12, KIND_TRIGGER = 14 };
 
-static inline size_t decode(int64_t *previous_us, Event *events, const uint8_t *records,
-                            size_t count, int x_bits, int y_bits, uint32_t on_mask) {
+__attribute__((always_inline)) static inline size_t decode(int64_t *previous_us, Event *events,
+                                                           const uint8_t *records, size_t count,
+                                                           int x_bits, int y_bits,
+                                                           uint32_t on_mask) {
+    const uint32_t x_mask = (1U << x_bits) - 1, y_mask = (1U << y_bits) - 1;
     int64_t t_us = *previous_us;
-    for (size_t i = 0; i < count; i++) {
+    Quad changed = {0};
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        Quad a = LOAD(Quad, records + RECORD_BYTES * i);
+        Quad b = LOAD(Quad, records + RECORD_BYTES * (i + 2));
+        Quad counter_us = __builtin_shufflevector(a, b, 0, 2, 4, 6);
+        Quad address = __builtin_shufflevector(a, b, 1, 3, 5, 7);
+        changed |= counter_us ^ (uint32_t)t_us;
+        events_store4(events + i, t_us, counter_us, address & x_mask, address >> x_bits & y_mask,
+                      address >> (x_bits + y_bits) & on_mask);
+    }
+    // The counter can have wrapped only if its top bit changed. Then go over them all again.
+    if ((changed[0] | changed[1] | changed[2] | changed[3]) >> 31)
+        i = 0;
+    if (i > 0)
+        t_us = events[i - 1].t_us;
+    for (; i < count; i++) {
         uint32_t counter_us = LOAD(uint32_t, records + RECORD_BYTES * i);
         uint32_t address = LOAD(uint32_t, records + RECORD_BYTES * i + 4);
         t_us = counter_unwrap32(t_us, counter_us);
-        events[i] = (Event){t_us, (uint16_t)(address & ((1U << x_bits) - 1)),
-                            (uint16_t)(address >> x_bits & ((1U << y_bits) - 1)),
-                            address >> (x_bits + y_bits) & on_mask};
+        events[i] =
+            (Event){t_us, (uint16_t)(address & x_mask), (uint16_t)(address >> x_bits & y_mask),
+                    address >> (x_bits + y_bits) & on_mask};
     }
     *previous_us = t_us;
     return count;

@@ -95,6 +95,8 @@ static void take_field(Parser *parser, const char *key, const char *value) {
         header->version = number(value);
     } else if (IS("t0")) {
         header->t0_us = number(value);
+    } else if (IS("date")) {
+        header->by_expelliarmus = strcmp(value, "1970-12-25 07:51:03") == 0; // its fixed header
     } else if (IS("data")) {
         header->is_dat |= after(value, "file containing") != NULL;
     }

@@ -11,7 +11,7 @@ typedef struct {
     int64_t version;   // of a DAT file; -1 if not stated
     int64_t t0_us;     // what faery took off every time when it wrote the file
     int64_t width, height, camera_width, camera_height; // 0 if unknown
-    bool sizes_disagree;
+    bool sizes_disagree, by_expelliarmus;
 } PropheseeHeader;
 
 PropheseeHeader prophesee_header_parse(Bytes head);

@@ -13,7 +13,11 @@ static bool read_raw(const Reading *reading, const char *encoding, const RecordC
         FAIL(err, ERR_UNREADABLE,
              "the file is Prophesee RAW in the encoding %s, and only EVT2 and EVT3 can be read",
              strcasecmp(header.encoding, "EVT21") == 0 ? "EVT2.1" : header.encoding);
-    EvtState state = {0};
+    EvtState state = {.low_wraps = header.by_expelliarmus && codec == &evt3_codec};
+    if (state.low_wraps)
+        sink_warn(reading->sink,
+                  "expelliarmus wrote this file, and kept only the lowest 12 bits of each time; "
+                  "assumed that no gap between events reaches 4096 us");
     TRY(records_read(reading, codec, &state, err));
     evt_report(&state, reading->sink);
     return true;

@@ -20,6 +20,25 @@ bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uin
 // Decodes the rest of the source. Bytes after the last whole record get a warning and stay unread.
 bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err);
 
+typedef uint32_t Quad __attribute__((vector_size(16)));
+typedef uint64_t Pair __attribute__((vector_size(16)));
+
+// Writes four events, a lane each, whose times share their upper half with `near_us`.
+static inline void events_store4(Event *events, int64_t near_us, Quad t_low, Quad x, Quad y,
+                                 Quad on) {
+    Quad t_high = (Quad){0} + (uint32_t)(near_us >> 32), xy = x | y << 16;
+    Pair t01 = (Pair)__builtin_shufflevector(t_low, t_high, 0, 4, 1, 5);
+    Pair t23 = (Pair)__builtin_shufflevector(t_low, t_high, 2, 6, 3, 7);
+    Pair rest01 = (Pair)__builtin_shufflevector(xy, on, 0, 4, 1, 5);
+    Pair rest23 = (Pair)__builtin_shufflevector(xy, on, 2, 6, 3, 7);
+    typedef uint64_t Stored __attribute__((vector_size(16), aligned(8), may_alias));
+    Stored *out = (Stored *)events;
+    out[0] = __builtin_shufflevector(t01, rest01, 0, 2);
+    out[1] = __builtin_shufflevector(t01, rest01, 1, 3);
+    out[2] = __builtin_shufflevector(t23, rest23, 0, 2);
+    out[3] = __builtin_shufflevector(t23, rest23, 1, 3);
+}
+
 // The time that a wrapping counter of microseconds stands for, given the time before it (0 at the
 // start). `period_us` is a power of two. A fall is a wrap if that makes it a step forward of less
 // than `max_gap_us`; any other fall is left for the sink to judge.
