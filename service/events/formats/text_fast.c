@@ -6,8 +6,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-static const uint32_t POWERS_OF_TEN[] = {1,      10,      100,      1000,      10000,
-                                         100000, 1000000, 10000000, 100000000, BILLION};
+enum { MAX_DIGITS = 19 }; // that always fit 64 bits
+
+static const uint64_t POWERS_OF_TEN[MAX_DIGITS + 1] = {
+    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}; // doubles hold these exactly
 
 // Eight characters, the first in the lowest byte, with each digit turned into its value.
 INLINE uint64_t load_digits(const char *at) {
@@ -28,7 +31,7 @@ INLINE uint64_t join_digits(uint64_t word) {
     return word * (1 + (UINT64_C(10000) << 32)) >> 32;
 }
 
-// Reads a run of digits, and returns how many. The number is right for up to 19.
+// Reads a run of digits, and returns how many. The number is right for up to MAX_DIGITS.
 INLINE size_t read_digits(uint64_t *number, const char *at) {
     size_t count = 0;
     uint64_t word, others;
@@ -45,30 +48,53 @@ INLINE const char *read_integer(Value *value, const char *at) {
     uint64_t number;
     size_t count = read_digits(&number, at);
     *value = (Value){.whole = (int64_t)number};
-    return count - 1 < 19 && value->whole >= 0 ? at + count : NULL;
+    return count - 1 < MAX_DIGITS && value->whole >= 0 ? at + count : NULL;
+}
+
+// The first nine decimals of digits / 10^places, for up to MAX_DIGITS + 9 places.
+INLINE uint64_t to_billionths(uint64_t digits, size_t places) {
+    return places > 9 ? digits / POWERS_OF_TEN[places - 9] : digits * POWERS_OF_TEN[9 - places];
+}
+
+// Reads the exponent of a number such as 1.833000e-03, if that leaves the point among its digits
+// or before them. `value` holds the digit before the point, and `decimals` the `count` after it.
+INLINE const char *read_exponent(Value *value, const char *at, uint64_t decimals, size_t count) {
+    TRY(value->whole <= 9 && count < MAX_DIGITS && (at[1] == '+' || at[1] == '-'));
+    size_t tens = (uint8_t)(at[2] - '0'), ones = (uint8_t)(at[3] - '0');
+    size_t places = at[1] == '+' ? count - (10 * tens + ones) : count + (10 * tens + ones);
+    TRY(tens <= 9 && ones <= 9 && places <= MAX_DIGITS + 9);
+    uint64_t digits = (uint64_t)value->whole * POWERS_OF_TEN[count] + decimals;
+    uint64_t one = POWERS_OF_TEN[MIN(places, MAX_DIGITS)], rest = digits % one;
+    value->whole = (int64_t)(digits / one);
+    value->billionths = rest ? (uint32_t)to_billionths(rest, places) : 0;
+    return value->whole >= 0 ? at + 4 : NULL;
 }
 
 INLINE const char *read_fraction(Value *value, const char *at) {
-    uint64_t number;
-    size_t count = read_digits(&number, at);
-    if (count > 9)
-        for (size_t i = number = 0; i < 9; i++)
-            number = 10 * number + (uint64_t)(at[i] - '0');
-    value->billionths = (uint32_t)number * POWERS_OF_TEN[9 - MIN(count, 9)];
-    return at + count;
+    uint64_t decimals;
+    size_t count = read_digits(&decimals, at);
+    at += count;
+    if ((*at | 0x20) == 'e')
+        return read_exponent(value, at, decimals, count);
+    TRY(count <= MAX_DIGITS);
+    value->billionths = (uint32_t)to_billionths(decimals, count);
+    return at;
 }
 
 INLINE const char *read_cell(Value *value, const char *at, Role role) {
+    int64_t negative = role == ROLE_P && *at == '-';
     if (role == ROLE_P) {
-        int64_t negative = *at == '-';
         at += negative;
-        uint8_t digit = (uint8_t)(*at++ - '0');
-        *value = (Value){.whole = (digit ^ -negative) + negative};
-        TRY(digit <= 1);
+        *value = (Value){.whole = (uint8_t)(*at++ - '0')};
+        TRY(value->whole <= 1);
     } else {
         TRY(at = read_integer(value, at));
     }
-    return __builtin_expect(*at == '.', role == ROLE_T) ? read_fraction(value, at + 1) : at;
+    if (__builtin_expect(*at == '.', role == ROLE_T))
+        TRY(at = read_fraction(value, at + 1));
+    // A polarity with a fraction is refused later, whatever its sign.
+    value->whole = (value->whole ^ -negative) + negative;
+    return at;
 }
 
 INLINE const char *read_line(Value row[ROLE_COUNT + 1], const char *at, const Role *roles,

@@ -1,4 +1,4 @@
-// Reads the lines that programs write, eight digits at a time: plain decimals with one separator
+// Reads the lines that programs write, eight digits at a time: decimal numbers with one separator
 // between them. It reports nothing, and leaves any other line to the general reader.
 #pragma once
 
