@@ -63,6 +63,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/Stream"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -86,6 +87,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/Stream"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -159,6 +161,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/Stream"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -183,6 +186,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/Stream"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -232,7 +236,7 @@ paths:
                 summary: Train on one recording
                 value:
                   type: train
-                  recordings: [rec_3f9a1c07d2b84e65]
+                  recordings: [rec_3f9a1c07d2b84e6548b2d70c1a9f3c07]
                   window: {events: 10000}
                   layers: [16, 16, 1]
                   epochs: 10
@@ -240,7 +244,7 @@ paths:
                 summary: One grid for each 100 ms, with the built-in model
                 value:
                   type: encode
-                  recordings: [rec_3f9a1c07d2b84e65]
+                  recordings: [rec_3f9a1c07d2b84e6548b2d70c1a9f3c07]
                   window: {duration_us: 100000}
       responses:
         "202":
@@ -571,22 +575,23 @@ components:
       name: format
       in: query
       description: The file's format. By default it is told from the content.
-      schema: {type: string, minLength: 1}
+      schema: {type: string, minLength: 1, maxLength: 64}
+      example: evt3
     Width:
       name: width
       in: query
-      description: The sensor's width in pixels, where the file does not state it.
+      description: The sensor's width in pixels, in place of what the file says.
       schema: {type: integer, minimum: 1, maximum: 8192}
     Height:
       name: height
       in: query
-      description: The sensor's height in pixels, where the file does not state it.
+      description: The sensor's height in pixels, in place of what the file says.
       schema: {type: integer, minimum: 1, maximum: 8192}
     Columns:
       name: columns
       in: query
       description: The order of a text file's columns, such as `txyp` or `x,y,p,t`.
-      schema: {type: string, minLength: 1}
+      schema: {type: string, minLength: 1, maxLength: 255}
     TimeUnit:
       name: time_unit
       in: query
@@ -595,8 +600,13 @@ components:
     TimeOrder:
       name: time_order
       in: query
-      description: What to do where time steps back.
+      description: Where time steps back by over 10 ms, refuse, sort, or continue from the latest.
       schema: {type: string, enum: [check, sort, continue], default: check}
+    Stream:
+      name: stream
+      in: query
+      description: The number or camera name of the event stream to read from a stereo file.
+      schema: {type: string, minLength: 1, maxLength: 255}
     Limit:
       name: limit
       in: query
@@ -847,7 +857,7 @@ components:
           items: {type: string}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
-        - id: rec_3f9a1c07d2b84e65
+        - id: rec_3f9a1c07d2b84e6548b2d70c1a9f3c07
           name: clip.raw
           format: evt3
           width: 640
@@ -880,7 +890,7 @@ components:
         sha256: {$ref: "#/components/schemas/Sha256"}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
-        - id: mod_61d0b7c94e2a83f5
+        - id: mod_61d0b7c94e2a83f58a2e49c7b0d167c9
           name: from-pytorch
           builtin: false
           job: null
@@ -907,12 +917,12 @@ components:
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
         - &artifact
-          id: art_c58e20a7f3b1946d
+          id: art_c58e20a7f3b1946d91b3f7a02e85c0a7
           name: grids.h5
           bytes: 2716540
           sha256: 3a9f61c8e05d27b4f8a1c63e90b7d542a6f0e81c39d7b25a4e68f01c7b93d2a5
-          url: /v1/artifacts/art_c58e20a7f3b1946d/content
-          job: job_9b42e6f01c7d5a38
+          url: /v1/artifacts/art_c58e20a7f3b1946d91b3f7a02e85c0a7/content
+          job: job_9b42e6f01c7d5a385d7c10f6e24b96f0
           created_at: "2027-01-02T09:32:00.140Z"
 
     JobType: {type: string, enum: [train, encode]}
@@ -959,13 +969,13 @@ components:
         started_at: {$ref: "#/components/schemas/OptionalTime"}
         finished_at: {$ref: "#/components/schemas/OptionalTime"}
       examples:
-        - id: job_9b42e6f01c7d5a38
+        - id: job_9b42e6f01c7d5a385d7c10f6e24b96f0
           type: encode
           name: null
           status: succeeded
           spec:
             type: encode
-            recordings: [rec_3f9a1c07d2b84e65]
+            recordings: [rec_3f9a1c07d2b84e6548b2d70c1a9f3c07]
             window: {duration_us: 100000, tail: keep}
             representation: lstm
             model: paper-v1
@@ -1040,4 +1050,156 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Artifact"}}
         next: {$ref: "#/components/schemas/Next"}
 
-    JobSpec: {type: object}
+    JobSpec:
+      oneOf:
+        - $ref: "#/components/schemas/TrainSpec"
+        - $ref: "#/components/schemas/EncodeSpec"
+      discriminator:
+        propertyName: type
+        mapping:
+          train: "#/components/schemas/TrainSpec"
+          encode: "#/components/schemas/EncodeSpec"
+
+    JobName:
+      type: string
+      minLength: 1
+      maxLength: 255
+      description: Names the job, and the model that it trains. At most 255 bytes of UTF-8.
+    RecordingIds:
+      type: array
+      items: {type: string, minLength: 1}
+      minItems: 1
+      maxItems: 1000000
+      description: The input. Windows never cross recordings.
+    Polarity:
+      type: string
+      enum: [merge, split, "on", "off"]
+      description: Which events make a pixel's sequence. `split` gives OFF channels, then ON.
+
+    Window:
+      type: object
+      description: >-
+        At most one of `events`, `duration_us` and `whole`. With none of them, the other fields
+        change the default window.
+      additionalProperties: false
+      properties:
+        events:
+          type: integer
+          minimum: 1
+          maximum: 16777216
+          description: A window for each run of this many events.
+        duration_us:
+          type: integer
+          format: int64
+          minimum: 1
+          maximum: 2305843009213693952
+          description: A window for each span of this many microseconds.
+        whole: {type: boolean, description: Each recording as one window.}
+        origin_us:
+          type: integer
+          format: int64
+          minimum: -2305843009213693952
+          maximum: 2305843009213693952
+          description: Where the first window by time starts. By default, at the first event.
+        tail:
+          type: string
+          enum: [keep, drop]
+          description: What becomes of the last, partial window. It is kept unless this says `drop`.
+
+    TrainSpec:
+      type: object
+      required: [type, recordings]
+      additionalProperties: false
+      properties:
+        type: {type: string, const: train}
+        name: {$ref: "#/components/schemas/JobName"}
+        recordings: {$ref: "#/components/schemas/RecordingIds"}
+        window: {$ref: "#/components/schemas/Window", default: {events: 10000}}
+        polarity: {$ref: "#/components/schemas/Polarity", default: merge}
+        layers:
+          type: array
+          items: {type: integer, minimum: 1, maximum: 256}
+          minItems: 1
+          maxItems: 8
+          default: [16, 16, 1]
+          description: The encoder's widths; the last is the latent's.
+        init_model:
+          type: string
+          minLength: 1
+          description: A model to fine-tune. Its layers, window and polarity become the defaults.
+        epochs:
+          type: integer
+          minimum: 1
+          maximum: 1000000
+          default: 10
+          description: Passes over the sample. If it is given, it is exact.
+        min_steps:
+          type: integer
+          minimum: 0
+          maximum: 1000000
+          default: 6000
+          description: Epochs are added until there are this many steps. 0 if `epochs` is given.
+        patience:
+          type: integer
+          minimum: 0
+          maximum: 1000000
+          default: 5
+          description: Stop after this many epochs without gain. 0, for never, if `epochs` is given.
+        batch_size:
+          type: integer
+          minimum: 1
+          maximum: 65536
+          default: 64
+          description: Sequences a step.
+        learning_rate:
+          type: number
+          minimum: 1.0e-12
+          maximum: 1.0e+12
+          default: 0.001
+          description: Adam's step size.
+        seed:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 9007199254740992
+          default: 0
+          description: For the sample, the first weights and the batches.
+        max_sequences:
+          type: integer
+          minimum: 1
+          maximum: 10000000
+          default: 100000
+          description: The size of the even sample of sequences. A tenth of it validates.
+
+    EncodeSpec:
+      type: object
+      description: The window and the polarity default to those that the model was trained with.
+      required: [type, recordings]
+      additionalProperties: false
+      properties:
+        type: {type: string, const: encode}
+        name: {$ref: "#/components/schemas/JobName"}
+        recordings: {$ref: "#/components/schemas/RecordingIds"}
+        window: {$ref: "#/components/schemas/Window"}
+        polarity: {$ref: "#/components/schemas/Polarity"}
+        representation:
+          type: string
+          enum: [lstm]
+          default: lstm
+          description: What a grid holds.
+        model: {type: string, minLength: 1, default: paper-v1, description: The model's id.}
+        values:
+          type: string
+          enum: [scaled, raw]
+          default: scaled
+          description: The latent brought into [1/255, 1], or as it is.
+        width:
+          type: integer
+          minimum: 1
+          maximum: 8192
+          description: Pads grids at the right to this width.
+        height:
+          type: integer
+          minimum: 1
+          maximum: 8192
+          description: Pads grids at the bottom to this height.

@@ -35,6 +35,13 @@ static inline void auto_close(const int *fd) {
         close(*fd);
 }
 
+// TAKE() for a file descriptor.
+static inline int take_fd(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 // `count` zeroed items of `size` bytes, released with free().
 void *allocate(size_t count, size_t size, Error *err) __attribute__((malloc));
 // The same on a cache line, for vector loads.

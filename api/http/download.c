@@ -90,7 +90,7 @@ bool reply_download(Request *request, const Content *content, Error *err) {
     struct MHD_Response *response =
         MHD_create_response_from_fd_at_offset64(part.bytes, fd, part.offset);
     if (response)
-        fd = -1;
+        take_fd(&fd); // the response closes it
     TRY(reply_with(request, part.status, response, err));
     if (part.status == MHD_HTTP_PARTIAL_CONTENT)
         TRY(reply_header(request, err, "Content-Range", "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64,

@@ -87,7 +87,6 @@ bool listener_open(Listener *listener, const char *address, bool loopback_only, 
         FAIL_ERRNO(err, "cannot listen on %s", address);
     }
     TRY(describe(listener, fd, err));
-    listener->fd = fd;
-    fd = -1;
+    listener->fd = take_fd(&fd);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "api/http/router.h"
 #include "common/clock.h"
 #include "common/embedded.h"
+#include "common/json.h"
 #include "common/version.h"
 #include "service/events/import.h"
 
@@ -13,9 +14,7 @@ static const double WAIT_SLICE_SECONDS = 2;
 
 static bool get_health(Request *request, Error *err) {
     json_t *health = json_pack("{ss ss}", "status", "ok", "version", EVENT_LSTM_VERSION);
-    if (!health)
-        FAIL(err, ERR_NO_MEMORY, "out of memory");
-    return reply_json(request, MHD_HTTP_OK, health, err);
+    return reply_json(request, MHD_HTTP_OK, json_made(health, err), err);
 }
 
 static bool get_openapi(Request *request, Error *err) {
@@ -47,13 +46,10 @@ static bool get_content(Request *request, Error *err) {
            reply_download(request, &content, err);
 }
 
-static const char *id_of(const json_t *object) {
-    return json_string_value(json_object_get(object, "id"));
-}
-
 static bool add_location(Request *request, const char *collection, const json_t *object,
                          Error *err) {
-    return reply_header(request, err, "Location", "/v1/%s/%s", collection, id_of(object));
+    return reply_header(request, err, "Location", "/v1/%s/%s", collection,
+                        json_text_at(object, "id"));
 }
 
 static bool add_recording(Request *request, Error *err) {
@@ -78,15 +74,15 @@ static bool reply_job(Request *request, unsigned status, json_t *job, Error *err
     json_auto_t *latest = json_incref(job);
     int wait_seconds = prefer_wait_seconds(request);
     double deadline = clock_seconds() + wait_seconds;
-    for (double left = wait_seconds;
-         left > 0 && json_is_null(json_object_get(latest, "finished_at"));
-         left = request_is_abandoned(request) ? 0 : deadline - clock_seconds()) {
-        json_t *newer =
-            library_wait_job(request->library, id_of(job), MIN(left, WAIT_SLICE_SECONDS), err);
+    double left = wait_seconds;
+    while (left > 0 && json_is_null(json_object_get(latest, "finished_at"))) {
+        json_t *newer = library_wait_job(request->library, json_text_at(job, "id"),
+                                         MIN(left, WAIT_SLICE_SECONDS), err);
         if (!newer)
             break;
         json_decref(latest);
         latest = newer;
+        left = request_is_abandoned(request) ? 0 : deadline - clock_seconds();
     }
     return reply_json(request, status, TAKE(latest), err) &&
            (wait_seconds == NO_WAIT ||

@@ -3,8 +3,9 @@
 
 #include "api/http/body.h"
 #include "api/http/form.h"
+#include "common/json.h"
 #include "common/text.h"
-#include "service/events/import.h"
+#include "service/events/formats.h"
 
 // What a form's boundaries and options may add to Content-Length. They do not count as the file.
 enum { FORM_OVERHEAD_BYTES = 1 << 14 };
@@ -26,10 +27,10 @@ static bool declare_options(Body *body, const Field *fields, Error *err) {
 }
 
 static bool check_options(const Request *request, Error *err) {
-    UploadOptions unused;
+    UploadOptions options = {0};
     json_auto_t *resolved =
-        fields_parse(&unused, request->body->fields.items, request->options, err);
-    return resolved;
+        fields_parse(&options, request->body->fields.items, request->options, err);
+    return resolved && formats_check_named(&options.import, err);
 }
 
 // Names the upload after the client's file, unless it has a name. Some clients send a whole path.
@@ -71,7 +72,7 @@ static bool file_finish(Request *request, Error *err) {
     if (body->form)
         TRY(form_finish(body->form, err) &&
             default_name(request, form_file_name(body->form), err) && check_options(request, err));
-    const char *name = json_string_value(json_object_get(request->options, "name"));
+    const char *name = json_text_at(request->options, "name");
     if (name)
         TRY(body->name = text_format(err, "%s", name));
     json_object_del(request->options, "name");

@@ -97,6 +97,13 @@ static bool check_options(const Row *row, const ImportOptions *options, Error *e
     return true;
 }
 
+bool formats_check_named(const ImportOptions *options, Error *err) {
+    if (!options->format)
+        return true;
+    const Row *row = row_named(options->format, err);
+    return row && check_options(row, options, err);
+}
+
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
                              Error *err) {
     const Row *chosen = NULL, *likeliest = NULL;

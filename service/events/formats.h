@@ -5,6 +5,9 @@
 
 extern const Format format_evt2, format_evt3, format_dat, format_aedat4, format_nmnist, format_text;
 
+// What can be refused without the file: an unknown `format`, or options that it has no use for.
+bool formats_check_named(const ImportOptions *options, Error *err);
+
 // The format that the options name, or else the one that the content shows. Refuses a named format
 // that the content contradicts, and options that the format has no use for.
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
