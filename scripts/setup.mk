@@ -30,5 +30,5 @@ demo: ## build, then upload, train, encode and download a simulated recording wi
 	@scripts/demo $(BINARY) $(BUILD)/demo
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' \
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' \
 	    Makefile $(sort $(wildcard scripts/*.mk))

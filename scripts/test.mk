@@ -22,9 +22,10 @@ test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
 	    $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize SANITIZE=address,undefined test; \
 	status=$$?; ! grep -rh -A 60 -E 'ERROR: |runtime error' $(REPORTS) && exit $$status
 
+# The tests already run on every core, where PyTorch's own threads would only spin.
 test-torch: setup-torch ## check gradients and the example against PyTorch
 	@$(MAKE) $(PARALLEL) all
-	$(WITH_BINARY) $(TORCH_VENV)/bin/python $(PYTEST) -m torch
+	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
 test-full: ## run every test and linter
 	@for target in test lint test-sanitize test-torch; do \

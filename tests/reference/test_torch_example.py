@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recording(server, folder):
-    run("simulate", "--output", folder / "scene.raw", "--width", 96, "--height", 64)
+    run("simulate", "-o", folder / "scene.raw", "--width", 96, "--height", 64, "--events", 50000)
     uploaded, events = upload_and_read(server, folder / "scene.raw")
     np.save(folder / "events.npy", events)
     return uploaded
