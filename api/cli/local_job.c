@@ -11,6 +11,7 @@
 #include "common/threads.h"
 #include "service/jobs/checkpoint.h"
 #include "service/jobs/spec.h"
+#include "storage/h5.h"
 
 typedef struct {
     const char *output;
@@ -93,9 +94,23 @@ static json_t *look_up_model(void *context, const char *id, Error *err) {
     return description;
 }
 
+// `-o *.raw`, with the output's own name forgotten, makes the first recording the output.
+static bool protect_sibling(const char *output, const char *input, Error *err) {
+    const char *ours = strrchr(output, '.'), *theirs = strrchr(input, '.');
+    struct stat info;
+    if (!ours || !theirs || strcmp(ours, theirs) != 0 || stat(output, &info) != 0 || !info.st_size)
+        return true;
+    AUTO(h5) hid_t file = H5I_INVALID_HID;
+    if (!h5_open(&file, output, err))
+        FAIL(err, ERR_INVALID,
+             "--output would overwrite %s, which looks like one of the recordings", output);
+    return true;
+}
+
 // Gives the file an id of its own, though another may look the same as text.
 static bool add_recording(LocalJob *job, json_t *ids, const char *path, Error *err) {
     TRY(input_check(path, err) && workspace_protect(job->workspace, path, err));
+    TRY(protect_sibling(job->workspace->output, path, err));
     json_auto_t *text = path_as_text(path);
     json_t *id = json_incref(text);
     for (int n = 2; json_object_get(job->paths, json_string_value(id)); n++) {

@@ -26,6 +26,8 @@ static void *await_signal(void *unused) {
     // The task is still running, and may add a file while the folder is being emptied.
     for (int tries = 0; live_folder && tries < 100 && access(live_folder, F_OK) == 0; tries++)
         file_remove_tree(live_folder);
+    if (isatty(STDERR_FILENO))
+        flockfile(stderr); // so that the task cannot draw its bar again
     console_clear_bar();
     pthread_sigmask(SIG_UNBLOCK, &ending_signals, NULL);
     raise(received);

@@ -11,7 +11,7 @@
 enum {
     DEFAULT_DURATION_US = 1000000,
     MAX_STEP_US = 10000,
-    MAX_SILENT_STEPS = 1000000, // before a run that only a count of events can end is given up
+    MAX_SILENT_STEPS = 100000, // before a run that only a count of events can end is given up
     MAX_HOT_PIXELS = 1000,
     HOT_PIXEL_HZ = 500,
     GAIN_COUNT = 1 << 14,

@@ -215,7 +215,8 @@ static void draw_shape(float *restrict levels, const Scene *scene, const Body *s
 void scene_render_row(float *levels, bool *rendered, const Scene *scene, int y) {
     RunRange under[MAX_SHAPES];
     memset(rendered, scene->background_moves || scene->at_start, (size_t)scene->runs);
-    for (int i = 0; i < scene->shape_count; i++) {
+    int shape_count = scene->shape_count;
+    for (int i = 0; i < shape_count; i++) {
         under[i] = runs_under(scene, &scene->shapes[i], y);
         for (int run = under[i].first; run < under[i].end; run++)
             rendered[run] = true;
@@ -224,7 +225,7 @@ void scene_render_row(float *levels, bool *rendered, const Scene *scene, int y) 
     for (int run = 0, x = 0; run < scene->runs; run++, x += RUN_PIXELS)
         if (rendered[run])
             sample_run(levels + x, background, x);
-    for (int i = 0; i < scene->shape_count; i++)
+    for (int i = 0; i < shape_count; i++)
         if (under[i].first < under[i].end)
             draw_shape(levels, scene, &scene->shapes[i], under[i], y);
 }
