@@ -24,7 +24,7 @@ test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
 
 # The tests already run on every core, where PyTorch's own threads would only spin.
 test-torch: setup-torch ## check gradients and the example against PyTorch
-	@$(MAKE) $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) all $(BUILD)/lstm-driver
 	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
 test-full: ## run every test and linter

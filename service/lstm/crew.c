@@ -68,8 +68,9 @@ static void take_tasks(Crew *crew, int member) {
 }
 
 void crew_share(Crew *crew, int count, CrewTask *task, void *context) {
-    if (count == 1) {
-        task(context, 0, 0);
+    if (!crew || count == 1) {
+        for (int i = 0; i < count; i++)
+            task(context, i, 0);
         return;
     }
     crew->task = task;

@@ -77,11 +77,8 @@ static void update_weights(Trainer *trainer, Crew *crew) {
         .step_size = (float)(trainer->options->learning_rate / (1 - pow(ADAM_BETA1, step))),
         .deviation_scale = (float)(1 / sqrt(1 - pow(ADAM_BETA2, step))),
     };
-    if (network->size >= SHARED_UPDATE_FLOATS)
-        crew_share(crew, network->layers + 1, update_stage, trainer);
-    else
-        for (int k = 0; k <= network->layers; k++)
-            update_stage(trainer, k, 0);
+    crew_share(network->size >= SHARED_UPDATE_FLOATS ? crew : NULL, network->layers + 1,
+               update_stage, trainer);
 }
 
 static void shuffle(uint32_t *order, size_t count, uint64_t seed, int64_t epoch) {
