@@ -897,7 +897,7 @@ components:
           layers: [16, 16, 1]
           inputs: [u]
           targets: [u]
-          parameters: 6637
+          parameters: 6629
           validation_loss: null
           spec: {}
           bytes: 41872

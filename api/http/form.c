@@ -105,6 +105,10 @@ bool form_write(Form *form, const char *data, size_t size, Error *err) {
 bool form_finish(Form *form, Error *err) {
     if (MHD_destroy_post_processor(TAKE(form->parser)) != MHD_YES)
         FAIL(err, ERR_MALFORMED, "the multipart form ends before its closing boundary");
+    if (!form->part)
+        FAIL(err, ERR_MALFORMED,
+             "the form has no part that starts with its boundary, which must be the last "
+             "parameter of the Content-Type");
     TRY(end_part(form, err));
     if (!form->has_file)
         FAIL(err, ERR_INVALID, "the form has no field \"file\"; with curl, use -F file=@PATH");

@@ -116,6 +116,7 @@ BAD_FORMS = {
     "no file": (part(b'name="width"', b"64") + END, 422, '"file"'),
     "file elsewhere": (part(b'name="data"; filename="a"', CLIP) + END, 422, '"file", not "data"'),
     "nameless part": (part(b'filename="a"', CLIP) + END, 400, "name="),
+    "another boundary": ((FILE + END).replace(b"--edge", b"--side"), 400, "boundary"),
     "no closing boundary": (FILE[:-100], 400, "closing boundary"),
     "long name": (part(b'name="file"; filename="' + b"n" * 256 + b'"', CLIP) + END, 422, "255"),
 }
