@@ -24,6 +24,7 @@ enum {
     BLOCK_EVENTS = 1 << 16,
     WRITE_RECORDS = 1 << 15, // both stay in the L2 cache between the system call and the loop
     READ_RECORDS = 1 << 13,
+    WRITEBACK_BYTES = 1 << 22,
 };
 
 typedef struct {
@@ -81,7 +82,8 @@ struct EventWriter {
     EventClip clip; // the current one
     ARRAY(Block) blocks;
     ARRAY(EventClip) clips;
-    size_t buffered;
+    bool expects_sync;
+    size_t dirty_bytes, buffered;
     Record buffer[WRITE_RECORDS];
 };
 
@@ -105,9 +107,18 @@ void event_writer_free(EventWriter *writer) {
     free(writer);
 }
 
+void event_writer_expect_sync(EventWriter *writer) {
+    writer->expects_sync = true;
+}
+
 static bool flush(EventWriter *writer, Error *err) {
     size_t bytes = writer->buffered * sizeof(Record);
     writer->buffered = 0;
+    if (writer->expects_sync && writer->dirty_bytes >= WRITEBACK_BYTES) {
+        sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        writer->dirty_bytes = 0;
+    }
+    writer->dirty_bytes += bytes;
     return file_write(writer->fd, writer->buffer, bytes, WHAT, err);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
 typedef struct EventWriter EventWriter;
 
 EventWriter *event_writer_create(const char *path, Error *err);
+// Has the disk take the events while more are written, so that a later sync finds little to do.
+void event_writer_expect_sync(EventWriter *writer);
 // Appends to the current clip. The caller keeps times in order and x, y below MAX_SENSOR_SIDE.
 bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err);
 // Moves the current clip's last `count` events to `events`. The caller must append them again.

@@ -9,6 +9,7 @@ json_t *task_import(Task *task, Error *err) {
     TRY(parsed);
     AUTO(event_writer_free) EventWriter *writer = event_writer_create(task->output, err);
     TRY(writer);
+    event_writer_expect_sync(writer);
     const char *name = task_input(task, "name");
     json_auto_t *recording = import_recording(writer, task_input(task, "file"), name ? name : "",
                                               &options, task->folder, err);
