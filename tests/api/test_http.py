@@ -10,10 +10,10 @@ import pytest
 import requests
 
 from support.product import BINARY, Server, run
+from support.serving import until
 from support.wire import (
     curl,
     endless_training,
-    eventually,
     problem,
     read_answer,
     send,
@@ -213,14 +213,14 @@ def start_waiting_job(server):
 
 def test_a_wait_ends_when_its_client_leaves(own_server):
     with start_waiting_job(own_server):
-        eventually(lambda: own_server.get("/v1/jobs").json()["items"])
-    eventually(lambda: any(entry.get("status") == 202 for entry in logged_requests(own_server)))
+        until(lambda: own_server.get("/v1/jobs").json()["items"])
+    until(lambda: any(entry.get("status") == 202 for entry in logged_requests(own_server)))
 
 
 def test_stopping_answers_waiters_and_drops_unfinished_uploads(own_server):
     upload = start_request(own_server, "POST /v1/recordings", {"Content-Length": 100}, b"half")
     with upload, start_waiting_job(own_server) as waiting:
-        eventually(lambda: own_server.get("/v1/jobs").json()["items"])
+        until(lambda: own_server.get("/v1/jobs").json()["items"])
         own_server.stop()
         answer = read_answer(waiting)
     assert (answer.status_code, answer.json()["finished_at"]) == (202, None)

@@ -6,15 +6,8 @@ import json
 import pytest
 
 from support.product import Server
-from support.wire import (
-    curl,
-    eventually,
-    problem,
-    read_answer,
-    send,
-    small_recording,
-    start_request,
-)
+from support.serving import until
+from support.wire import curl, problem, read_answer, send, small_recording, start_request
 
 CLIP = small_recording(40000)  # several of the server's buffers
 FORM = {"Content-Type": "multipart/form-data; boundary=edge"}
@@ -148,8 +141,8 @@ def test_bad_uploads_name_their_cause_and_leave_nothing(own_server):
 def test_a_cut_off_upload_leaves_nothing(own_server, headers, body):
     before = stored_files(own_server)
     with start_request(own_server, "POST /v1/recordings", headers, body):
-        eventually(lambda: stored_files(own_server) != before)
-    eventually(lambda: stored_files(own_server) == before)
+        until(lambda: stored_files(own_server) != before)
+    until(lambda: stored_files(own_server) == before)
     assert own_server.get("/v1/recordings").json()["items"] == []
 
 

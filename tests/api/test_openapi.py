@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from support.product import ROOT, run
-from support.wire import endless_training, eventually, send, small_recording
+from support.serving import until
+from support.wire import endless_training, send, small_recording
 
 TEXT = (ROOT / "openapi.yaml").read_text()
 
@@ -121,7 +122,7 @@ class CheckedClient:
 def run_jobs(call, recording):
     """Takes jobs through every status, and returns the example train and encode jobs, finished."""
     endless = call("post", "/v1/jobs", 202, json=endless_training(recording))["id"]
-    eventually(lambda: "epoch" in call("get", "/v1/jobs/{id}", 200, endless)["progress"])
+    until(lambda: "epoch" in call("get", "/v1/jobs/{id}", 200, endless)["progress"])
     call("delete", "/v1/recordings/{id}", 409, recording["id"])
     call("post", "/v1/jobs/{id}/cancel", 200, endless)
 

@@ -5,11 +5,11 @@ import http.client
 import io
 import socket
 import subprocess
-import time
 from urllib.parse import urlsplit
 
 import requests
 
+from support.serving import ENDLESS
 from support.writers import dat, random_events
 
 
@@ -18,14 +18,7 @@ def small_recording(events=2000):
 
 
 def endless_training(recording):
-    """The spec of a job that runs until it is cancelled."""
-    return {
-        "type": "train",
-        "recordings": [recording["id"]],
-        "layers": [64, 64, 1],
-        "epochs": 100000,
-        "patience": 0,
-    }
+    return {**ENDLESS, "recordings": [recording["id"]]}
 
 
 def problem(answer, status, code):
@@ -36,13 +29,6 @@ def problem(answer, status, code):
     assert list(body) == ["type", "title", "status", "code", "detail"]
     assert (body["status"], body["code"]) == (status, code), body
     return body["detail"]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
 
 
 def curl(server, path, *args, **options):
