@@ -70,7 +70,7 @@ static void draw(float *values, int count, double bound, Random *random) {
 }
 
 // PyTorch draws input weights within 1 / sqrt(units). Each layer then shrinks its signal, little of
-// the input reaches the head, and the loss sits on a plateau for thousands of steps. Here they are
+// the input reaches the head, and the loss sits on a plateau for up to 2,000 steps. Here they are
 // larger and follow the number of inputs, and the head starts in the middle of the targets' range.
 void model_randomize(Model *model, uint64_t seed) {
     Random random = {seed};

@@ -24,7 +24,6 @@
 enum { LANES = 16, REGISTERS = 32 };
 #define vec_fma _mm512_fmadd_ps
 #define vec_min _mm512_min_ps
-#define vec_max _mm512_max_ps
 #define vec_sqrt _mm512_sqrt_ps
 #elif defined(__AVX2__) && defined(__FMA__)
 enum { LANES = 8, REGISTERS = 16 };
@@ -72,20 +71,27 @@ INLINE int vectors_for(int floats) {
     return (floats + LANES - 1) / LANES;
 }
 
-// 2^x within 2e-7 of its value. x is held to +-40, where every gate is saturated and the product of
-// two results is still finite.
-INLINE Vec vec_exp2(Vec x) {
-    const float rounder = 0x1.8p23F; // adding it leaves the nearest integer in the low bits
-    x = vec_max(vec_min(x, vec_splat(40)), vec_splat(-40));
-    Vec whole = x + rounder;
-    Vec r = x - (whole - rounder);
-    // The minimax fit of 2^r on [-1/2, 1/2], by relative error, that is exact at 0.
+// The minimax fit of 2^r on [-1/2, 1/2] that is exact at 0. Its relative error is 1e-7.
+INLINE Vec vec_exp2_near_zero(Vec r) {
     Vec p = vec_fma(r, vec_splat(0.00132647273F), vec_splat(0.00967151299F));
     p = vec_fma(r, p, vec_splat(0.0555073358F));
     p = vec_fma(r, p, vec_splat(0.240222424F));
     p = vec_fma(r, p, vec_splat(0.693147004F));
-    p = vec_fma(r, p, vec_splat(1));
-    return (Vec)((VecBits)p + ((VecBits)whole << 23));
+    return vec_fma(r, p, vec_splat(1));
+}
+
+// 2^x, up to 2^40, where every gate is saturated and the product of two results is still finite.
+INLINE Vec vec_exp2(Vec x) {
+    x = vec_min(x, vec_splat(40));
+#ifdef __AVX512F__
+    Vec r = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(vec_exp2_near_zero(r), x - r);
+#else
+    const float rounder = 0x1.8p23F; // adding it leaves the nearest integer in the low bits
+    x = vec_max(x, vec_splat(-40));
+    Vec whole = x + rounder;
+    return (Vec)((VecBits)vec_exp2_near_zero(x - (whole - rounder)) + ((VecBits)whole << 23));
+#endif
 }
 
 // Decaying cells and gradients reach subnormal numbers, which x86 processors handle a hundred times
