@@ -28,9 +28,10 @@ test-torch: setup-torch ## check gradients and the example against PyTorch
 	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
 test-full: ## run every test and linter
-	@for target in test lint test-sanitize test-torch; do \
-	    $(MAKE) --no-print-directory $$target || exit; \
-	done
+	@failed=; for target in test lint test-sanitize test-torch; do \
+	    $(MAKE) --no-print-directory $$target || failed="$$failed $$target"; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 bench: setup-torch ## time the service beside PyTorch (BENCH_FLAGS=--help)
 	@$(MAKE) $(PARALLEL) all
