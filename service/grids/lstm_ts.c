@@ -9,8 +9,8 @@ static size_t channels(const Settings *settings, size_t latent) {
     return latent;
 }
 
-static bool compute(float *values, const Groups *groups, const Settings *settings,
-                    Working *working, Error *err) {
+static bool compute(float *values, const Groups *groups, const Settings *settings, Working *working,
+                    Error *err) {
     if (!working->encoder)
         TRY(working->encoder = encoder_scratch_create(settings->encoder, err));
     Sequences sequences = groups_sequences(groups);

@@ -24,8 +24,8 @@ typedef struct {
     // For one plane. `latent` is the model's latent width.
     size_t (*channels)(const Settings *settings, size_t latent);
     // values: [sequences, channels]
-    bool (*compute)(float *values, const Groups *groups, const Settings *settings,
-                    Working *working, Error *err);
+    bool (*compute)(float *values, const Groups *groups, const Settings *settings, Working *working,
+                    Error *err);
 } Representation;
 
 #define REPRESENTATIONS(X) X(lstm)
