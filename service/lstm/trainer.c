@@ -21,13 +21,17 @@ static const double PLATEAU_SHARE = 0.75;
 // A run has blown up once a batch's loss is this many times the first batch's, or the targets'
 // usual range of 1 if that is more.
 static const double BLOW_UP_FACTOR = 3;
+// Steps above this size can saturate the gates, which leaves a constant output and a modest loss.
+static const double RISKY_LEARNING_RATE = 0.01;
+// Losses below this differ too little to judge a run by.
+static const double NEGLIGIBLE_LOSS = 0.02;
 
 // All that one epoch hands to the next. An epoch's shuffle follows from the seed and its number.
 typedef struct {
     Network *network;
     float *mean, *variance, *best_weights; // laid out like network->weights
     int64_t epoch, steps, best_epoch;
-    double best_loss;             // on the validation set
+    double start_loss, best_loss; // on the validation set
     double first_loss, peak_loss; // of single batches
 } TrainState;
 
@@ -148,10 +152,25 @@ static bool out_of_patience(const Trainer *trainer) {
 
 #define DIVERGED_ADVICE "; lower learning_rate (it is %g, and 0.001 suits most data)"
 
+// Whether the run did harm, as opposed to being too short to do good.
+static bool has_diverged(const Trainer *trainer) {
+    const TrainState *state = &trainer->state;
+    double rate = trainer->options->learning_rate;
+    // The last update shows only in the validation loss.
+    bool blew_up =
+        fmax(state->peak_loss, state->best_loss) > BLOW_UP_FACTOR * fmax(state->first_loss, 1);
+    bool saturated = rate > RISKY_LEARNING_RATE && rate * (double)state->steps > 1 &&
+                     trainer->plateau_loss > NEGLIGIBLE_LOSS;
+    bool unlearned = rate > RISKY_LEARNING_RATE &&
+                     state->best_loss > 2 * MAX(state->start_loss, NEGLIGIBLE_LOSS);
+    return unlearned || (on_plateau(trainer) && (blew_up || saturated));
+}
+
 static bool run_epochs(Crew *crew, void *context, Error *err) {
     Trainer *trainer = context;
     const TrainOptions *options = trainer->options;
     TrainState *state = &trainer->state;
+    state->start_loss = validate(trainer, crew);
     while (state->epoch < trainer->planned_epochs && !out_of_patience(trainer)) {
         EpochReport report = {.epoch = ++state->epoch, .planned_epochs = trainer->planned_epochs};
         report.training_loss = train_epoch(trainer, crew);
@@ -171,14 +190,11 @@ static bool run_epochs(Crew *crew, void *context, Error *err) {
         }
         TRY(!options->on_epoch || options->on_epoch(options->context, &report, err));
     }
-    // The last update shows only in the validation loss.
-    double peak = fmax(state->peak_loss, state->best_loss);
-    if (peak > BLOW_UP_FACTOR * fmax(state->first_loss, 1) && on_plateau(trainer))
+    if (has_diverged(trainer))
         FAIL(err, ERR_DIVERGED,
-             "training diverged: the loss rose from %.3g to %.3g, and the best model (%.3g) is "
-             "about as bad as a constant guess (%.3g) or worse" DIVERGED_ADVICE,
-             state->first_loss, peak, state->best_loss, trainer->plateau_loss,
-             options->learning_rate);
+             "training diverged: the validation loss began at %.3g and was at best %.3g, where a "
+             "constant guess gives %.3g" DIVERGED_ADVICE,
+             state->start_loss, state->best_loss, trainer->plateau_loss, options->learning_rate);
     return true;
 }
 

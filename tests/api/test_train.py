@@ -100,10 +100,17 @@ def test_fine_tuning_starts_from_the_model_and_takes_its_settings(server, scene,
     assert (encode["spec"]["window"], encode["result"]["shape"][1]) == (settings["window"], 4)
 
 
-def test_a_run_that_diverges_publishes_no_model(server, scene):
-    job = server.run_job(
-        "failed", type="train", recordings=[scene], name="wild", learning_rate=1e6, epochs=3
-    )
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"learning_rate": 1e6},
+        {"learning_rate": 2},
+        {"learning_rate": 0.5, "init_model": "paper-v1"},
+    ],
+    ids=json.dumps,
+)
+def test_a_run_that_diverges_publishes_no_model(server, scene, spec):
+    job = server.run_job("failed", type="train", recordings=[scene], name="wild", epochs=3, **spec)
     assert job["error"]["code"] == "diverged"
     assert "learning_rate" in job["error"]["detail"]
     assert job["artifacts"] == server.get("/v1/models?name=wild").json()["items"] == []
