@@ -21,7 +21,7 @@ export PAPER_V1_SCENES
 
 .PHONY: paper-v1
 
-# The network, the window and the optimiser are the defaults; only the sample and the run are longer.
+# A default run. A much longer one has a lower loss, but is too sensitive to float32 rounding.
 # It runs inside the scenes' folder, so that the spec stored in the model holds bare file names.
 paper-v1: $(BINARY) ## train models/paper-v1.h5 again, on simulated scenes
 	@rm -rf $(SCENES) && mkdir -p $(SCENES)
@@ -31,5 +31,5 @@ paper-v1: $(BINARY) ## train models/paper-v1.h5 again, on simulated scenes
 	        -o $$(printf scene-%02d.raw $$seed) >/dev/null; \
 	done
 	cd $(SCENES) && $(abspath $(BINARY)) train scene-*.raw --name paper-v1 \
-	    --max-sequences 500000 --epochs 40 -o $(abspath models/paper-v1.h5)
+	    -o $(abspath models/paper-v1.h5)
 	@rm -rf $(SCENES)
