@@ -94,23 +94,25 @@ static json_t *look_up_model(void *context, const char *id, Error *err) {
     return description;
 }
 
-// `-o *.raw`, with the output's own name forgotten, makes the first recording the output.
-static bool protect_sibling(const char *output, const char *input, Error *err) {
-    const char *ours = strrchr(output, '.'), *theirs = strrchr(input, '.');
+// `-o *`, with the output's own name forgotten, makes the first recording the output. So only a
+// file of our own is replaced, or a broken one with the name of such a file.
+static bool protect_recordings(const char *output, Error *err) {
     struct stat info;
-    if (!ours || !theirs || strcmp(ours, theirs) != 0 || stat(output, &info) != 0 || !info.st_size)
+    if (stat(output, &info) != 0 || info.st_size == 0)
         return true;
+    const char *extension = strrchr(output, '.');
     AUTO(h5) hid_t file = H5I_INVALID_HID;
-    if (!h5_open(&file, output, err))
-        FAIL(err, ERR_INVALID,
-             "--output would overwrite %s, which looks like one of the recordings", output);
-    return true;
+    if (h5_open(&file, output, err) ? H5Aexists(file, "format_version") > 0
+                                    : extension && strcmp(extension, ".h5") == 0)
+        return true;
+    FAIL(err, ERR_INVALID,
+         "--output would overwrite %s, which may be one of the recordings; if not, remove it first",
+         output);
 }
 
 // Gives the file an id of its own, though another may look the same as text.
 static bool add_recording(LocalJob *job, json_t *ids, const char *path, Error *err) {
     TRY(input_check(path, err) && workspace_protect(job->workspace, path, err));
-    TRY(protect_sibling(job->workspace->output, path, err));
     json_auto_t *text = path_as_text(path);
     json_t *id = json_incref(text);
     for (int n = 2; json_object_get(job->paths, json_string_value(id)); n++) {
@@ -134,6 +136,7 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
             TRY(input_check(job->model, err) && workspace_protect(job->workspace, job->model, err));
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
+    TRY(protect_recordings(job->workspace->output, err));
     json_t *spec = job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, job}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;

@@ -8,7 +8,7 @@
 #include "service/options/fields.h"
 #include "storage/h5.h"
 
-enum { FORMAT_VERSION = 1, MAX_HISTORY = 1 << 24, NAME_SIZE = 48 };
+enum { FORMAT_VERSION = 1, MAX_HISTORY = 1 << 24, MAX_SPEC_DEPTH = 8, NAME_SIZE = 48 };
 
 static const char *const FEATURES[] = {"u"};
 static const char TRAINING_LOSS[] = "/training/training_loss";
@@ -118,14 +118,27 @@ static bool read_history(History *history, hid_t file, const char *name, Error *
     return h5_read_floats(history->items, file, name, &(H5Shape){1, {history->count}}, err);
 }
 
+static bool is_shallow(json_t *value, int levels) {
+    const char *key;
+    size_t index;
+    json_t *member;
+    json_object_foreach(value, key, member) {
+        TRY(levels > 0 && is_shallow(member, levels - 1));
+    }
+    json_array_foreach(value, index, member) {
+        TRY(levels > 0 && is_shallow(member, levels - 1));
+    }
+    return true;
+}
+
 static json_t *read_spec(hid_t file, Error *err) {
     if (H5Aexists(file, "spec") <= 0)
         return json_object();
     AUTO(free) char *text = h5_read_text_attribute(file, "spec", "", err);
     TRY(text);
     json_auto_t *spec = json_loads(text, 0, NULL);
-    if (!json_is_object(spec))
-        FAIL(err, ERR_UNREADABLE, "the attribute \"spec\" is not a JSON object");
+    if (!json_is_object(spec) || !is_shallow(spec, MAX_SPEC_DEPTH))
+        FAIL(err, ERR_UNREADABLE, "the attribute \"spec\" is not a job's JSON object");
     return TAKE(spec);
 }
 

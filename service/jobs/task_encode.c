@@ -30,10 +30,11 @@ static bool measure(Extent *extent, const JobSpec *spec, const ClipSet *clips, c
         TRY(extent_add(extent, spec, clips_at(clips, i), err));
     TRY(extent_settle(extent, spec, (size_t)shape_latent(&model->shape), err));
     if (extent->grids == 0)
-        FAIL(err, ERR_NO_EVENTS, "the input gives no grid: %s",
-             spec->window.tail == TAIL_DROP
-                 ? "no \"window\" is complete, and \"tail\" drops the partial one"
-                 : "it has no events where the \"window\" looks");
+        FAIL(
+            err, ERR_NO_EVENTS, "the input gives no grid: %s",
+            spec->window.tail == TAIL_DROP
+                ? "no \"window\" is complete, and \"tail\" drops the partial one"
+                : "every event comes before \"origin_us\"; times are on the recording's own clock");
     return true;
 }
 

@@ -80,6 +80,7 @@ def virtual(file, other):
         (attribute("format_version", 2), "format_version"),
         (attribute("inputs", ["u", "colour"]), "colour"),
         (attribute("spec", "{"), "spec"),
+        (attribute("spec", '{"a":' * 1500 + "1" + "}" * 1500), "spec"),
         (attribute("spec", '{"window": {"events": -1}}'), "window.events"),
         (external_link, "another file"),
         (external_storage, "another file"),

@@ -226,10 +226,10 @@ def test_an_input_is_not_overwritten_under_another_name(folder):
 
 
 def test_a_forgotten_output_name_costs_no_recording(folder, scene):
-    shutil.copy("scene.raw", "other.raw")
+    shutil.copy("scene.raw", "other.dat")
     done = run("encode", "-o", *files(), expect=2)
-    assert "looks like one of the recordings" in done.stderr
-    assert (folder / "other.raw").read_bytes() == scene.read_bytes()
+    assert "may be one of the recordings" in done.stderr
+    assert (folder / "other.dat").read_bytes() == scene.read_bytes()
 
 
 def test_output_is_written_through_a_link_and_keeps_its_mode(folder):
