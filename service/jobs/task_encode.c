@@ -67,6 +67,7 @@ json_t *task_encode(Task *task, Error *err) {
     Extent extent;
     TRY(clips && measure(&extent, &spec, clips, checkpoint->model, err));
 
+    TRY(encoder_add_tables(encoder, checkpoint->model, clips_total_events(clips), err));
     Meter meter = {task, work(extent.grids, clips_total_events(clips))};
     Pipeline pipeline = {.clips = clips,
                          .window = &spec.window,

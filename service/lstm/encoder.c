@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "service/lstm/kernels.h"
+#include "service/lstm/table.h"
 
 // Sequences sorted at a time: enough to fill tiles with equal lengths, few enough to stay in cache.
 enum { BLOCK_SEQUENCES = 1 << 15 };
@@ -10,6 +11,8 @@ enum { BLOCK_SEQUENCES = 1 << 15 };
 struct Encoder {
     const Kernels *kernels;
     EncoderLayers packed;
+    Table *tables[MAX_TABLE_LENGTH]; // for lengths 1 to table_count
+    int table_count;
 };
 
 struct EncoderScratch {
@@ -53,7 +56,33 @@ Encoder *encoder_create(const Model *model, Error *err) {
     return TAKE(encoder);
 }
 
+typedef struct {
+    Encoder exact;
+    EncoderScratch *scratch;
+} Prober;
+
+static bool run_exact(void *context, float *latents, const Sequences *sequences, Error *err) {
+    const Prober *prober = context;
+    return encoder_run(latents, &prober->exact, prober->scratch, sequences, err);
+}
+
+bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, Error *err) {
+    AUTO(encoder_scratch_free) EncoderScratch *scratch = encoder_scratch_create(encoder, err);
+    TRY(scratch);
+    Prober prober = {*encoder, scratch};
+    for (int n = 1; n <= MAX_TABLE_LENGTH && table_pays(model, n, events); n++) {
+        AUTO(table_free) Table *table = table_create(model, n, (Oracle){run_exact, &prober}, err);
+        TRY(table);
+        if (!table_is_usable(table))
+            break;
+        encoder->tables[encoder->table_count++] = TAKE(table);
+    }
+    return true;
+}
+
 void encoder_free(Encoder *encoder) {
+    for (int n = 0; encoder && n < encoder->table_count; n++)
+        table_free(encoder->tables[n]);
     for (int k = 0; encoder && k < encoder->packed.count; k++) {
         free(encoder->packed.layers[k].by_unit);
         free(encoder->packed.layers[k].by_term);
@@ -90,6 +119,9 @@ bool encoder_run(float *latents, const Encoder *encoder, EncoderScratch *scratch
         size_t count = MIN(sequences->count - done, BLOCK_SEQUENCES);
         for (size_t i = 0; i < count; i++)
             scratch->indices[i] = (uint32_t)(done + i);
+        for (int n = 0; n < encoder->table_count; n++)
+            count = table_answer(latents, encoder->tables[n], sequences, scratch->indices,
+                                 scratch->sorted, count);
         sort_longest_first(scratch->sorted, scratch->indices, count, sequences);
         encoder->kernels->encode(latents, scratch->memory, &encoder->packed,
                                  (Selection){sequences, scratch->sorted, count});

@@ -167,3 +167,12 @@ def test_every_kernel_variant(tmp_path, kernels):
             pytest.skip(f"this processor lacks {kernels}")
     with Server(tmp_path / "data", env={"EVENT_LSTM_KERNELS": kernels}) as server:
         check(server, jobs.store(server, EVENTS), EVENTS, window={"events": 2500})
+
+
+def test_a_job_large_enough_for_every_table(server, recording):
+    job = server.run_job(type="encode", recordings=[recording] * 2000, window={"events": 2000})
+    expected = pipeline.encode(
+        EVENTS, jobs.checkpoint(server, "paper-v1"), 40, 30, {"events": 2000}
+    )
+    with h5py.File(jobs.artifact(server, job)) as file:
+        np.testing.assert_allclose(file["grids"][-3:], expected["grids"], atol=1e-4)
