@@ -1,9 +1,12 @@
 // The layout, little-endian throughout:
 //
-//   header   32 bytes  "EVLSTM", u16 version, then u64 counts of events, blocks and clips
+//   header   48 bytes  "EVLSTM", u16 version, u64 counts of events, blocks, clips, labels, text
 //   events    8 each   u32 x | y << 16 | on << 31, then u32 microseconds since its block's start
 //   blocks   16 each   u64 number of its first event, i64 time of that event
 //   clips    48 each   u64 first, events, on_events; i64 t_first_us, t_last_us; u32 width, height
+//   labels   48 each   u64 clip; u64 name, class, split as offsets into the text, 0 for none;
+//                      i64 t_start_us, t_end_us
+//   text      1 each   an empty string, then the labels' strings, each ended by a NUL
 //
 // A block runs up to the next one. It lies in one clip, holds 1 to BLOCK_EVENTS events, and ends
 // early where a time would not fit, so that a gap of any length costs one more block. The header
@@ -30,8 +33,13 @@ enum {
 typedef struct {
     char magic[6];
     uint16_t version;
-    uint64_t events, blocks, clips;
+    uint64_t events, blocks, clips, labels, text_bytes;
 } Header;
+
+typedef struct {
+    uint64_t clip, name, class_name, split;
+    int64_t t_start_us, t_end_us;
+} StoredLabel;
 
 typedef struct {
     uint32_t address, offset_us;
@@ -42,7 +50,7 @@ typedef struct {
     int64_t t_us;
 } Block;
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 32 &&
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 48 &&
                    sizeof(EventClip) == 48 && sizeof(Event) == 16,
                "these structs are stored as they are in memory");
 
@@ -82,6 +90,8 @@ struct EventWriter {
     EventClip clip; // the current one
     ARRAY(Block) blocks;
     ARRAY(EventClip) clips;
+    ARRAY(StoredLabel) labels;
+    ARRAY(char) text;
     bool expects_sync;
     size_t dirty_bytes, buffered;
     Record buffer[WRITE_RECORDS];
@@ -93,6 +103,7 @@ EventWriter *event_writer_create(const char *path, Error *err) {
     writer->fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (writer->fd < 0)
         FAIL_ERRNO(err, "cannot create " WHAT);
+    TRY(PUSH(writer->text, '\0', err));
     // Room for the header goes through the buffer, so that writes fall on page boundaries.
     writer->buffered = sizeof(Header) / sizeof(Record);
     return TAKE(writer);
@@ -104,6 +115,8 @@ void event_writer_free(EventWriter *writer) {
     auto_close(&writer->fd);
     free(writer->blocks.items);
     free(writer->clips.items);
+    free(writer->labels.items);
+    free(writer->text.items);
     free(writer);
 }
 
@@ -171,15 +184,39 @@ bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width,
     return PUSH(writer->clips, *clip, err);
 }
 
+static bool add_text(EventWriter *writer, uint64_t *offset, const char *text, Error *err) {
+    if (!text)
+        return true;
+    size_t size = strlen(text) + 1;
+    *offset = writer->text.count;
+    TRY(RESERVE(writer->text, *offset + size, err));
+    memcpy(writer->text.items + *offset, text, size);
+    writer->text.count += size;
+    return true;
+}
+
+bool event_writer_label(EventWriter *writer, const ClipLabel *label, Error *err) {
+    StoredLabel stored = {label->clip, .t_start_us = label->t_start_us,
+                          .t_end_us = label->t_end_us};
+    return add_text(writer, &stored.name, label->name, err) &&
+           add_text(writer, &stored.class_name, label->class_name, err) &&
+           add_text(writer, &stored.split, label->split, err) && PUSH(writer->labels, stored, err);
+}
+
 bool event_writer_finish(EventWriter *writer, Error *err) {
     Header header = {.version = VERSION,
                      .events = writer->clip.first,
                      .blocks = writer->blocks.count,
-                     .clips = writer->clips.count};
+                     .clips = writer->clips.count,
+                     .labels = writer->labels.count,
+                     .text_bytes = writer->text.count};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     TRY(flush(writer, err));
     TRY(file_write(writer->fd, writer->blocks.items, header.blocks * sizeof(Block), WHAT, err));
     TRY(file_write(writer->fd, writer->clips.items, header.clips * sizeof(EventClip), WHAT, err));
+    TRY(file_write(writer->fd, writer->labels.items, header.labels * sizeof(StoredLabel), WHAT,
+                   err));
+    TRY(file_write(writer->fd, writer->text.items, header.text_bytes, WHAT, err));
     if (lseek(writer->fd, 0, SEEK_SET) != 0)
         FAIL_ERRNO(err, "cannot write " WHAT);
     return file_write(writer->fd, &header, sizeof header, WHAT, err);
@@ -190,6 +227,8 @@ struct EventFile {
     Header header;
     Block *blocks; // and one more, whose `first` is the number of events
     EventClip *clips;
+    StoredLabel *labels;
+    char *text; // and one more NUL
 };
 
 static uint64_t record_offset(uint64_t number) {
@@ -209,8 +248,10 @@ static bool read_header(EventFile *file, Error *err) {
              header->version, VERSION);
     uint64_t bytes = (uint64_t)info.st_size;
     if (header->events > bytes || header->blocks > bytes || header->clips > bytes ||
+        header->labels > bytes || header->text_bytes > bytes ||
         bytes != record_offset(header->events) + header->blocks * sizeof(Block) +
-                     header->clips * sizeof(EventClip))
+                     header->clips * sizeof(EventClip) + header->labels * sizeof(StoredLabel) +
+                     header->text_bytes)
         FAIL(err, ERR_INTERNAL, WHAT " is damaged: its size disagrees with its header");
     return true;
 }
@@ -224,7 +265,20 @@ static bool index_is_whole(const EventFile *file) {
         TRY(file->clips[i].first == next && file->clips[i].events <= file->header.events - next);
         next += file->clips[i].events;
     }
+    for (const StoredLabel *label = file->labels; label < file->labels + file->header.labels;
+         label++)
+        TRY(label->clip < file->header.clips &&
+            MAX(label->name, MAX(label->class_name, label->split)) < file->header.text_bytes);
     return file->blocks[0].first == 0 && next == file->header.events;
+}
+
+// With one more item, zeroed. Moves `offset` past the table.
+static void *read_table(const EventFile *file, uint64_t *offset, size_t count, size_t size,
+                        Error *err) {
+    AUTO(free) void *table = allocate(count + 1, size, err);
+    TRY(table && file_read_at(table, count * size, file->fd, *offset, WHAT, err));
+    *offset += count * size;
+    return TAKE(table);
 }
 
 EventFile *event_file_open(const char *path, Error *err) {
@@ -235,12 +289,11 @@ EventFile *event_file_open(const char *path, Error *err) {
         FAIL_ERRNO(err, "cannot open " WHAT);
     TRY(read_header(file, err));
     const Header *header = &file->header;
-    TRY(file->blocks = allocate(header->blocks + 1, sizeof(Block), err));
-    TRY(file->clips = allocate(header->clips, sizeof(EventClip), err));
-    uint64_t index = record_offset(header->events), block_bytes = header->blocks * sizeof(Block);
-    TRY(file_read_at(file->blocks, block_bytes, file->fd, index, WHAT, err));
-    TRY(file_read_at(file->clips, header->clips * sizeof(EventClip), file->fd, index + block_bytes,
-                     WHAT, err));
+    uint64_t at = record_offset(header->events);
+    TRY(file->blocks = read_table(file, &at, header->blocks, sizeof(Block), err));
+    TRY(file->clips = read_table(file, &at, header->clips, sizeof(EventClip), err));
+    TRY(file->labels = read_table(file, &at, header->labels, sizeof(StoredLabel), err));
+    TRY(file->text = read_table(file, &at, header->text_bytes, 1, err));
     file->blocks[header->blocks].first = header->events;
     if (!index_is_whole(file))
         FAIL(err, ERR_INTERNAL, WHAT " is damaged: its index disagrees with its header");
@@ -253,6 +306,8 @@ void event_file_close(EventFile *file) {
     auto_close(&file->fd);
     free(file->blocks);
     free(file->clips);
+    free(file->labels);
+    free(file->text);
     free(file);
 }
 
@@ -262,6 +317,20 @@ size_t event_file_clip_count(const EventFile *file) {
 
 const EventClip *event_file_clip(const EventFile *file, size_t clip) {
     return &file->clips[clip];
+}
+
+size_t event_file_label_count(const EventFile *file) {
+    return file->header.labels;
+}
+
+ClipLabel event_file_label(const EventFile *file, size_t index) {
+    const StoredLabel *label = &file->labels[index];
+    return (ClipLabel){.clip = label->clip,
+                       .name = file->text + label->name,
+                       .class_name = label->class_name ? file->text + label->class_name : NULL,
+                       .split = label->split ? file->text + label->split : NULL,
+                       .t_start_us = label->t_start_us,
+                       .t_end_us = label->t_end_us};
 }
 
 static const Block *block_of(const EventFile *file, uint64_t number) {

@@ -20,6 +20,16 @@ typedef struct {
     uint32_t width, height;
 } EventClip;
 
+#define NO_TIME INT64_MIN
+
+// A dataset is its labels, in their order. A clip that has none is no part of it.
+typedef struct {
+    size_t clip;
+    const char *name;               // UTF-8, as are the next two
+    const char *class_name, *split; // NULL for none
+    int64_t t_start_us, t_end_us;   // the range that the clip was cut from, or NO_TIME
+} ClipLabel;
+
 typedef struct EventWriter EventWriter;
 
 EventWriter *event_writer_create(const char *path, Error *err);
@@ -32,6 +42,8 @@ bool event_writer_take_back(EventWriter *writer, Event *events, size_t count, Er
 // Closes the current clip, which may be empty, and describes it. The next append starts a new one.
 bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
                            Error *err);
+// Copies the label of a clip that has ended. Clips are numbered from 0 as they end.
+bool event_writer_label(EventWriter *writer, const ClipLabel *label, Error *err);
 // Writes the index. Syncing is left to whoever publishes the file.
 bool event_writer_finish(EventWriter *writer, Error *err);
 void event_writer_free(EventWriter *writer);
@@ -46,6 +58,9 @@ DEFINE_AUTO(EventFile, event_file_close)
 
 size_t event_file_clip_count(const EventFile *file);
 const EventClip *event_file_clip(const EventFile *file, size_t clip);
+size_t event_file_label_count(const EventFile *file); // 0 for a recording
+// Its texts last as long as the file is open.
+ClipLabel event_file_label(const EventFile *file, size_t index);
 // Events [first, first + count), which lie in one clip.
 bool event_file_read(const EventFile *file, Event *events, uint64_t first, size_t count,
                      Error *err);

@@ -7,13 +7,13 @@ import numpy as np
 
 from support.writers import EVENT
 
-HEADER = struct.Struct("<6sH3Q")
+HEADER = struct.Struct("<6sH5Q")
 
 
 def read_event_file(path):
     """The events of all its clips."""
     data = Path(path).read_bytes()
-    magic, version, count, block_count, _ = HEADER.unpack_from(data)
+    magic, version, count, block_count, *_ = HEADER.unpack_from(data)
     assert (magic, version) == (b"EVLSTM", 1)
     address, offset_us = np.frombuffer(data, "<u4", 2 * count, HEADER.size).reshape(-1, 2).T
     blocks = np.frombuffer(data, "<i8", 2 * block_count, HEADER.size + 8 * count).reshape(-1, 2)

@@ -198,7 +198,7 @@ static void refuses_unfinished_and_damaged_files(void **state) {
     write_file(events, COUNT);
     AUTO(event_file_close) EventFile *file = event_file_open(path, &err);
     assert_false(event_file_read(file, events, COUNT - 1, 2, &err));
-    overwrite(32 + 8 * COUNT, 1);
+    overwrite(48 + 8 * COUNT, 1);
     assert_refused("its index");
     assert_int_equal(truncate(path, file_bytes() - 1), 0);
     assert_refused("its size");
