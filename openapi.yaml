@@ -1071,6 +1071,13 @@ components:
       minItems: 1
       maxItems: 1000000
       description: The input. Windows never cross recordings.
+    Split:
+      type: string
+      minLength: 1
+      maxLength: 255
+      description: >-
+        Which of the dataset's splits to read, or `all`, the default. Training on a dataset that has
+        splits must give it, so that test data is not learned by accident.
     Polarity:
       type: string
       enum: [merge, split, "on", "off"]
@@ -1108,12 +1115,15 @@ components:
 
     TrainSpec:
       type: object
-      required: [type, recordings]
+      required: [type]
+      oneOf: [{required: [recordings]}, {required: [dataset]}]
       additionalProperties: false
       properties:
         type: {type: string, const: train}
         name: {$ref: "#/components/schemas/JobName"}
         recordings: {$ref: "#/components/schemas/RecordingIds"}
+        dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
+        split: {$ref: "#/components/schemas/Split"}
         window: {$ref: "#/components/schemas/Window", default: {events: 10000}}
         polarity: {$ref: "#/components/schemas/Polarity", default: merge}
         layers:
@@ -1127,6 +1137,11 @@ components:
           type: string
           minLength: 1
           description: A model to fine-tune. Its layers, window and polarity become the defaults.
+        validation_split:
+          type: string
+          minLength: 1
+          maxLength: 255
+          description: The dataset's split to validate on, in place of a tenth of the sample.
         epochs:
           type: integer
           minimum: 1
@@ -1174,12 +1189,15 @@ components:
     EncodeSpec:
       type: object
       description: The window and the polarity default to those that the model was trained with.
-      required: [type, recordings]
+      required: [type]
+      oneOf: [{required: [recordings]}, {required: [dataset]}]
       additionalProperties: false
       properties:
         type: {type: string, const: encode}
         name: {$ref: "#/components/schemas/JobName"}
         recordings: {$ref: "#/components/schemas/RecordingIds"}
+        dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
+        split: {$ref: "#/components/schemas/Split"}
         window: {$ref: "#/components/schemas/Window"}
         polarity: {$ref: "#/components/schemas/Polarity"}
         representation:

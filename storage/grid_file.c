@@ -18,16 +18,16 @@ static const struct {
     const char *name;
     size_t offset;
 } columns[] = {
-    {"t_start_us", offsetof(GridRow, t_start_us)},
-    {"t_end_us", offsetof(GridRow, t_end_us)},
-    {"events", offsetof(GridRow, events)},
-    {"clip", offsetof(GridRow, clip)},
+    {"t_start_us", offsetof(GridRow, t_start_us)}, {"t_end_us", offsetof(GridRow, t_end_us)},
+    {"events", offsetof(GridRow, events)},         {"clip", offsetof(GridRow, clip)},
+    {"label", offsetof(GridRow, label)}, // last, since not every file has it
 };
 
 struct GridWriter {
     char *path;
     hid_t file, grids, columns[COUNT_OF(columns)];
     int fd; // of the same file
+    size_t column_count;
     hsize_t count, buffered;
     size_t unflushed_bytes;
     int64_t rows[COUNT_OF(columns)][BUFFERED_ROWS];
@@ -41,7 +41,11 @@ static bool create_datasets(GridWriter *writer, const GridLayout *layout, Error 
     TRY(h5_create_dataset(&writer->grids, writer->file, "grids", H5T_IEEE_F32LE, &shape, chunked,
                           err));
     shape.rank = 1;
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    writer->column_count = COUNT_OF(columns) - (layout->class_count == 0);
+    if (layout->class_count > 0)
+        TRY(h5_write_texts(writer->file, "class_names", layout->class_names, layout->class_count,
+                           err));
+    for (size_t i = 0; i < writer->column_count; i++)
         TRY(h5_create_dataset(&writer->columns[i], writer->file, columns[i].name, H5T_STD_I64LE,
                               &shape, H5P_DEFAULT, err));
     return h5_write_texts(writer->file, "clip_names", layout->clip_names, layout->clip_count, err);
@@ -67,7 +71,7 @@ static bool write_rows(GridWriter *writer, Error *err) {
     AUTO(h5) hid_t buffer = H5Screate_simple(1, &writer->buffered, NULL);
     AUTO(h5) hid_t part = H5Dget_space(writer->columns[0]);
     H5Sselect_hyperslab(part, H5S_SELECT_SET, &first, NULL, &writer->buffered, NULL);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < writer->column_count; i++)
         TRY(h5_written(H5Dwrite(writer->columns[i], H5T_NATIVE_INT64, buffer, part, H5P_DEFAULT,
                                 writer->rows[i]),
                        err));
@@ -91,7 +95,7 @@ bool grid_writer_append(GridWriter *writer, const GridRow *row, const void *chun
     hsize_t corner[4] = {writer->count};
     if (size > 0)
         TRY(h5_written(H5Dwrite_chunk(writer->grids, H5P_DEFAULT, 0, corner, size, chunk), err));
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < writer->column_count; i++)
         writer->rows[i][writer->buffered] =
             *(const int64_t *)((const char *)row + columns[i].offset);
     writer->count++;
@@ -110,7 +114,7 @@ static void release(hid_t *id) {
 
 static void release_datasets(GridWriter *writer) {
     release(&writer->grids);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < writer->column_count; i++)
         release(&writer->columns[i]);
 }
 

@@ -11,10 +11,12 @@ typedef struct {
     const char *model_sha256; // NULL where no model was used
     const char *const *clip_names;
     size_t clip_count;
+    const char *const *class_names;
+    size_t class_count; // 0 where grids have no labels
 } GridLayout;
 
 typedef struct {
-    int64_t t_start_us, t_end_us, events, clip;
+    int64_t t_start_us, t_end_us, events, clip, label;
 } GridRow;
 
 typedef struct GridWriter GridWriter;

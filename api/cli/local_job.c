@@ -137,7 +137,8 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
     TRY(protect_recordings(job->workspace->output, err));
-    json_t *spec = job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, job}, err);
+    json_t *spec =
+        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, .context = job}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)

@@ -1,6 +1,9 @@
 #include "service/events/clips.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
 
 enum { IDLE_FILES = 32 }; // kept open after use
 
@@ -14,6 +17,7 @@ typedef struct {
 struct ClipSet {
     ARRAY(Clip) clips;
     ARRAY(File) files;
+    Dataset dataset;
     pthread_mutex_t lock;      // guards the files' state and all below
     size_t recent[IDLE_FILES]; // a ring of the files opened last
     size_t opened;
@@ -33,6 +37,8 @@ void clips_free(ClipSet *set) {
         event_file_close(set->files.items[i].open);
     free(set->files.items);
     free(set->clips.items);
+    free(set->dataset.classes.items);
+    free(set->dataset.splits.items);
     free(set);
 }
 
@@ -66,22 +72,105 @@ static void release(ClipSet *set, size_t index) {
     pthread_mutex_unlock(&set->lock);
 }
 
-bool clips_add_recording(ClipSet *set, const char *path, const char *name, Error *err) {
-    size_t index = set->files.count;
+static const EventFile *add_file(ClipSet *set, const char *path, Error *err) {
     TRY(PUSH(set->files, (File){.path = path}, err));
-    const EventFile *file = acquire(set, index, err);
-    TRY(file);
-    EventClip stored = *event_file_clip(file, 0);
-    release(set, index);
-    Clip clip = {.name = name,
-                 .file = index,
-                 .first = stored.first,
-                 .events = stored.events,
-                 .t_first_us = stored.t_first_us,
-                 .t_last_us = stored.t_last_us,
-                 .width = stored.width,
-                 .height = stored.height};
+    return acquire(set, set->files.count - 1, err);
+}
+
+// From the file that was added last.
+static bool add_clip(ClipSet *set, const EventFile *file, ClipLabel label, int64_t class_index,
+                     Error *err) {
+    const EventClip *stored = event_file_clip(file, label.clip);
+    Clip clip = {.name = label.name,
+                 .file = set->files.count - 1,
+                 .index = label.clip,
+                 .first = stored->first,
+                 .events = stored->events,
+                 .t_first_us = stored->t_first_us,
+                 .t_last_us = stored->t_last_us,
+                 .t_start_us = label.t_start_us,
+                 .t_end_us = label.t_end_us,
+                 .width = stored->width,
+                 .height = stored->height,
+                 .label = class_index};
     return PUSH(set->clips, clip, err);
+}
+
+bool clips_add_recording(ClipSet *set, const char *path, const char *name, Error *err) {
+    const EventFile *file = add_file(set, path, err);
+    TRY(file);
+    ClipLabel whole = {.name = name, .t_start_us = NO_TIME, .t_end_us = NO_TIME};
+    bool passed = add_clip(set, file, whole, -1, err);
+    release(set, set->files.count - 1);
+    return passed;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Neighbours mostly share a name, so that leaves few to sort.
+static bool note_name(Names *names, const char *name, Error *err) {
+    return !name || (names->count > 0 && strcmp(names->items[names->count - 1], name) == 0) ||
+           PUSH(*names, name, err);
+}
+
+static void sort_names(Names *names) {
+    if (names->count == 0)
+        return;
+    qsort(names->items, names->count, sizeof *names->items, compare_names);
+    size_t distinct = 1;
+    for (size_t i = 1; i < names->count; i++)
+        if (strcmp(names->items[i], names->items[distinct - 1]) != 0)
+            names->items[distinct++] = names->items[i];
+    names->count = distinct;
+}
+
+static bool survey(Dataset *dataset, const EventFile *file, Error *err) {
+    for (size_t i = 0; i < event_file_label_count(file); i++) {
+        ClipLabel label = event_file_label(file, i);
+        TRY(note_name(&dataset->classes, label.class_name, err));
+        TRY(note_name(&dataset->splits, label.split, err));
+        dataset->width = MAX(dataset->width, event_file_clip(file, label.clip)->width);
+        dataset->height = MAX(dataset->height, event_file_clip(file, label.clip)->height);
+    }
+    sort_names(&dataset->classes);
+    sort_names(&dataset->splits);
+    return true;
+}
+
+static int64_t index_of(const Names *names, const char *name) {
+    const char **found =
+        name ? bsearch(&name, names->items, names->count, sizeof name, compare_names) : NULL;
+    return found ? found - names->items : -1;
+}
+
+SplitList dataset_list_splits(const Dataset *dataset) {
+    SplitList list = {ALL_SPLITS};
+    for (size_t i = 0; i < dataset->splits.count; i++) {
+        size_t used = strlen(list.text);
+        snprintf(list.text + used, sizeof list.text - used, ", %s", dataset->splits.items[i]);
+    }
+    return list;
+}
+
+bool clips_add_dataset(ClipSet *set, const char *path, const char *split, Error *err) {
+    const EventFile *file = add_file(set, path, err); // never released: it holds the names
+    TRY(file && survey(&set->dataset, file, err));
+    bool all = strcasecmp(split, ALL_SPLITS) == 0;
+    for (size_t i = 0; i < event_file_label_count(file); i++) {
+        ClipLabel label = event_file_label(file, i);
+        if (all || (label.split && strcasecmp(label.split, split) == 0))
+            TRY(add_clip(set, file, label, index_of(&set->dataset.classes, label.class_name), err));
+    }
+    if (set->clips.count == 0)
+        FAIL(err, ERR_INVALID, "the dataset has no split '%.80s'; choose from: %s", split,
+             dataset_list_splits(&set->dataset).text);
+    return true;
+}
+
+const Dataset *clips_dataset(const ClipSet *set) {
+    return &set->dataset;
 }
 
 size_t clips_count(const ClipSet *set) {

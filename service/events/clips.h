@@ -9,8 +9,26 @@ typedef struct {
     size_t file, index;     // which of the set's files, and which clip in it
     uint64_t first, events; // numbers in that file
     int64_t t_first_us, t_last_us;
+    int64_t t_start_us, t_end_us; // the range that it was cut from, or NO_TIME
     uint32_t width, height;
+    int64_t label; // an index into the set's classes, or -1
 } Clip;
+
+typedef ARRAY(const char *) Names;
+
+// What a set takes from its whole dataset, so that the splits agree.
+typedef struct {
+    Names classes, splits;  // sorted
+    uint32_t width, height; // the largest
+} Dataset;
+
+#define ALL_SPLITS "all"
+
+typedef struct {
+    char text[200];
+} SplitList;
+// What a job can name as its split, for a message.
+SplitList dataset_list_splits(const Dataset *dataset);
 
 typedef struct ClipSet ClipSet;
 
@@ -20,6 +38,12 @@ DEFINE_AUTO(ClipSet, clips_free)
 
 // Adds a recording's event file as one clip. `path` and `name` must outlive the set.
 bool clips_add_recording(ClipSet *set, const char *path, const char *name, Error *err);
+
+// Fills an empty set with one split of a dataset's event file, or with ALL_SPLITS. A split that the
+// dataset lacks is ERR_INVALID.
+bool clips_add_dataset(ClipSet *set, const char *path, const char *split, Error *err);
+// Zeroed for a set of recordings.
+const Dataset *clips_dataset(const ClipSet *set);
 
 size_t clips_count(const ClipSet *set);
 const Clip *clips_at(const ClipSet *set, size_t index);

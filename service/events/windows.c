@@ -6,7 +6,9 @@
 #include "service/options/fields.h"
 
 static int64_t origin_us(const WindowSpec *spec, const Clip *clip) {
-    return spec->origin_us != FIELD_UNSET ? spec->origin_us : clip->t_first_us;
+    if (spec->origin_us != FIELD_UNSET)
+        return spec->origin_us;
+    return clip->t_start_us != NO_TIME ? clip->t_start_us : clip->t_first_us;
 }
 
 static uint64_t pieces(uint64_t length, int64_t piece, Tail tail) {
@@ -18,8 +20,12 @@ uint64_t windows_count(const WindowSpec *spec, const Clip *clip) {
         return clip->events > 0;
     if (spec->events > 0)
         return pieces(clip->events, spec->events, spec->tail);
-    int64_t span_us = clip->t_last_us + 1 - origin_us(spec, clip);
-    return span_us > 0 ? pieces((uint64_t)span_us, spec->duration_us, spec->tail) : 0;
+    // Windows go up to the last event. One is complete if the clip's range, too, reaches its end.
+    int64_t origin = origin_us(spec, clip), end_us = MAX(clip->t_last_us + 1, clip->t_end_us);
+    if (origin > clip->t_last_us)
+        return 0;
+    return MIN(pieces((uint64_t)(clip->t_last_us + 1 - origin), spec->duration_us, TAIL_KEEP),
+               pieces((uint64_t)(end_us - origin), spec->duration_us, spec->tail));
 }
 
 static bool check_size(const Clip *clip, uint64_t events, Error *err) {

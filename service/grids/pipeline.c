@@ -50,7 +50,8 @@ static bool plan(void *context, void *item, bool *done, Error *err) {
             continue;
         }
         TRY(window_find(&run->window, pipeline->clips, clip, pipeline->window, run->number++, err));
-        Grid grid = {.window = run->window, .row.clip = (int64_t)run->clip};
+        Grid grid = {.window = run->window,
+                     .row = {.clip = (int64_t)run->clip, .label = clip->label}};
         TRY(PUSH(batch->grids, grid, err));
         events += run->window.events;
     }

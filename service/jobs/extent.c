@@ -15,6 +15,14 @@ bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *er
     return true;
 }
 
+bool extent_add_all(Extent *extent, const JobSpec *spec, const ClipSet *clips, Error *err) {
+    extent->width = clips_dataset(clips)->width;
+    extent->height = clips_dataset(clips)->height;
+    for (size_t i = 0; i < clips_count(clips); i++)
+        TRY(extent_add(extent, spec, clips_at(clips, i), err));
+    return true;
+}
+
 static bool pad(uint32_t *side, int64_t wanted, const char *name, Error *err) {
     if (wanted == FIELD_UNSET)
         return true;

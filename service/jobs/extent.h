@@ -12,5 +12,6 @@ typedef struct {
 
 // Start from a zeroed one.
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err);
+bool extent_add_all(Extent *extent, const JobSpec *spec, const ClipSet *clips, Error *err);
 // Once every clip is added. `latent` is the model's latent width.
 bool extent_settle(Extent *extent, const JobSpec *spec, size_t latent, Error *err);

@@ -81,10 +81,7 @@ static int64_t integer(const json_t *object, const char *name) {
     return json_integer_value(json_object_get(object, name));
 }
 
-// Refuses at once what the task would refuse later, as far as the inputs' totals tell.
-static bool check_input(const JobSpec *spec, const json_t *model, const Lookup *lookup,
-                        Error *err) {
-    Extent extent = {0};
+static bool add_recordings(Extent *extent, const JobSpec *spec, const Lookup *lookup, Error *err) {
     for (size_t i = 0; i < json_array_size(spec->recordings); i++) {
         const char *id = json_string_value(json_array_get(spec->recordings, i));
         json_auto_t *found = lookup->recording(lookup->context, id, err);
@@ -94,10 +91,53 @@ static bool check_input(const JobSpec *spec, const json_t *model, const Lookup *
                      .events = (uint64_t)integer(found, "events"),
                      .t_first_us = integer(found, "t_first_us"),
                      .t_last_us = integer(found, "t_last_us"),
+                     .t_start_us = NO_TIME,
+                     .t_end_us = NO_TIME,
                      .width = (uint32_t)integer(found, "width"),
                      .height = (uint32_t)integer(found, "height")};
-        TRY(extent_add(&extent, spec, &clip, err));
+        TRY(extent_add(extent, spec, &clip, err));
     }
+    return true;
+}
+
+static ClipSet *open_split(const char *path, const char *field, const char *split, Error *err) {
+    AUTO(clips_free) ClipSet *clips = clips_create(err);
+    TRY(clips);
+    if (!clips_add_dataset(clips, path, split, err))
+        FAIL_CONTEXT(err, "\"%s\"", field);
+    return TAKE(clips);
+}
+
+static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, const Lookup *lookup,
+                        Error *err) {
+    AUTO(free) char *path = lookup->dataset(lookup->context, spec->dataset, err);
+    if (!path)
+        FAIL_CONTEXT(err, "\"dataset\"");
+    AUTO(clips_free) ClipSet *clips = open_split(path, "split", spec->split, err);
+    TRY(clips);
+    if (spec->type == JOB_TRAIN && !split_given && clips_dataset(clips)->splits.count > 0)
+        FAIL(err, ERR_INVALID,
+             "the dataset has splits, so training needs \"split\", lest it learn the test data; "
+             "choose from: %s",
+             dataset_list_splits(clips_dataset(clips)).text);
+    if (spec->validation_split) {
+        AUTO(clips_free)
+        ClipSet *held_out = open_split(path, "validation_split", spec->validation_split, err);
+        TRY(held_out);
+        if (strcasecmp(spec->split, ALL_SPLITS) == 0 ||
+            strcasecmp(spec->validation_split, ALL_SPLITS) == 0 ||
+            strcasecmp(spec->validation_split, spec->split) == 0)
+            FAIL(err, ERR_INVALID, "\"validation_split\" must not overlap \"split\"");
+    }
+    return extent_add_all(extent, spec, clips, err);
+}
+
+// Refuses at once what the task would refuse later, as far as the inputs' totals tell.
+static bool check_input(const JobSpec *spec, bool split_given, const json_t *model,
+                        const Lookup *lookup, Error *err) {
+    Extent extent = {0};
+    TRY(spec->dataset ? add_dataset(&extent, spec, split_given, lookup, err)
+                      : add_recordings(&extent, spec, lookup, err));
     const json_t *layers = json_object_get(model, "layers");
     json_int_t latent = json_integer_value(json_array_get(layers, json_array_size(layers) - 1));
     return spec->type == JOB_TRAIN || extent_settle(&extent, spec, (size_t)latent, err);
@@ -107,8 +147,12 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
     JobSpec given;
     json_auto_t *checked = parse_fields(&given, request, err);
     TRY(checked);
-    if (!given.recordings)
-        FAIL(err, ERR_INVALID, "\"recordings\" is required: a list of recordings' ids");
+    if (!given.recordings == !given.dataset)
+        FAIL(err, ERR_INVALID,
+             "a job needs one input: \"recordings\", a list of ids, or \"dataset\"");
+    if (!given.dataset && (given.split || given.validation_split))
+        FAIL(err, ERR_INVALID, "\"%s\" goes only with a dataset",
+             given.split ? "split" : "validation_split");
 
     const char *model_id = given.type == JOB_TRAIN ? given.init_model : given.model;
     json_auto_t *model = model_id ? lookup->model(lookup->context, model_id, err) : NULL;
@@ -117,10 +161,12 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
 
     json_auto_t *filled = json_copy((json_t *)request);
     inherit(filled, json_object_get(model, "spec"));
+    if (given.dataset && !given.split)
+        json_object_set_new(filled, "split", json_string(ALL_SPLITS));
     if (given.type == JOB_TRAIN)
         TRY(settle_training(filled, &given, model, err));
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
-    TRY(resolved && check_input(&spec, model, lookup, err));
+    TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, err));
     return TAKE(resolved);
 }

@@ -12,11 +12,12 @@ typedef struct {
     JobType type;
     const char *name;
     const json_t *recordings;
+    const char *dataset, *split;
     WindowSpec window;
     Polarity polarity;
     // train
     const json_t *layers;
-    const char *init_model;
+    const char *init_model, *validation_split;
     int64_t epochs, min_steps, patience, batch_size, seed, max_sequences;
     double learning_rate;
     // encode
@@ -36,6 +37,8 @@ typedef struct {
     json_t *(*recording)(void *context, const char *id, Error *err);
     json_t *(*model)(void *context, const char *id, Error *err);
     void *context;
+    // The path of the dataset's event file, released with free().
+    char *(*dataset)(void *context, const char *id, Error *err);
 } Lookup;
 
 // Checks a request and all that it names, and returns the spec with every default filled in.

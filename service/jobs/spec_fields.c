@@ -22,6 +22,9 @@ static const Field window_fields[] = {
     {FIELD(JobSpec, type, FIELD_CHOICE), CHOICES("train", "encode"), .help = "the kind of job"},   \
     {FIELD(JobSpec, name, FIELD_TEXT), .max = 255, .help = "names the job, and its model"},        \
     {FIELD(JobSpec, recordings, FIELD_TEXTS), .max_items = 1000000, .help = "the input"},          \
+    {FIELD(JobSpec, dataset, FIELD_TEXT), .help = "the input, in place of recordings"},            \
+    {FIELD(JobSpec, split, FIELD_TEXT), .max = 255,                                                \
+     .help = "which of the dataset's splits to read, or all"},                                     \
     {FIELD(JobSpec, window, FIELD_OBJECT), .members = window_fields,                               \
      .fallback = "{\"events\": 10000}", .help = "how clips are cut; a model brings its own"},      \
     {FIELD(JobSpec, polarity, FIELD_CHOICE), CHOICES("merge", "split", "on", "off"),               \
@@ -33,6 +36,8 @@ const Field train_fields[] = {
     {FIELD(JobSpec, layers, FIELD_INTEGERS), .min = 1, .max = MAX_UNITS, .max_items = MAX_LAYERS,
      .fallback = "16,16,1", .help = "the encoder's widths; the last is the latent's"},
     {FIELD(JobSpec, init_model, FIELD_TEXT), .help = "a model to fine-tune"},
+    {FIELD(JobSpec, validation_split, FIELD_TEXT), .max = 255,
+     .help = "the dataset's split to validate on, in place of a tenth of the sample"},
     {FIELD(JobSpec, epochs, FIELD_INTEGER), .min = 1, .max = 1e6, .fallback = DEFAULT_EPOCHS,
      .help = "passes over the sample; exact if it is given"},
     {FIELD(JobSpec, min_steps, FIELD_INTEGER), .min = 0, .max = 1e6, .fallback = DEFAULT_MIN_STEPS,

@@ -43,9 +43,11 @@ const char *task_input(const Task *task, const char *name) {
     return json_string_value(json_object_get(task->inputs, name));
 }
 
-ClipSet *task_open_clips(const Task *task, Error *err) {
+ClipSet *task_open_clips(const Task *task, const char *split, Error *err) {
     AUTO(clips_free) ClipSet *clips = clips_create(err);
     TRY(clips);
+    const char *dataset = task_input(task, "dataset");
+    TRY(!dataset || clips_add_dataset(clips, dataset, split, err));
     const json_t *recordings = json_object_get(task->inputs, "recordings");
     for (size_t i = 0; i < json_array_size(recordings); i++) {
         const char *file, *name;

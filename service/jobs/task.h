@@ -9,8 +9,9 @@
 //   train         a resolved spec   recordings: [{file, name}], model?    model.h5
 //   encode        a resolved spec   recordings: [{file, name}], model     grids.h5
 //
-// `file` and `model` are paths; a recording's `file` is its event file. `threads` is optional, and
-// defaults to all cores. The outcome is
+// `file` and `model` are paths; a recording's `file` is its event file. In place of `recordings`, a
+// job can have `dataset`, the path of one's event file. `threads` is optional, and defaults to all
+// cores. The outcome is
 //
 //   {"result": {...}, "files": [{"name", "bytes", "sha256"}], "model": {...}}
 //

@@ -26,8 +26,7 @@ static void on_progress(void *context, uint64_t grids, uint64_t events) {
 static bool measure(Extent *extent, const JobSpec *spec, const ClipSet *clips, const Model *model,
                     Error *err) {
     *extent = (Extent){0};
-    for (size_t i = 0; i < clips_count(clips); i++)
-        TRY(extent_add(extent, spec, clips_at(clips, i), err));
+    TRY(extent_add_all(extent, spec, clips, err));
     TRY(extent_settle(extent, spec, (size_t)shape_latent(&model->shape), err));
     if (extent->grids == 0)
         FAIL(
@@ -50,6 +49,8 @@ static GridWriter *create_file(const Task *task, const ClipSet *clips, GridLayou
     layout.spec = spec;
     layout.model_sha256 = sha256;
     layout.clip_names = names;
+    layout.class_names = clips_dataset(clips)->classes.items;
+    layout.class_count = clips_dataset(clips)->classes.count;
     layout.clip_count = clips_count(clips);
     return grid_writer_create(task->output, &layout, err);
 }
@@ -63,7 +64,7 @@ json_t *task_encode(Task *task, Error *err) {
     TRY(checkpoint);
     AUTO(encoder_free) Encoder *encoder = encoder_create(checkpoint->model, err);
     TRY(encoder);
-    AUTO(clips_free) ClipSet *clips = task_open_clips(task, err);
+    AUTO(clips_free) ClipSet *clips = task_open_clips(task, spec.split, err);
     Extent extent;
     TRY(clips && measure(&extent, &spec, clips, checkpoint->model, err));
 

@@ -52,13 +52,14 @@ static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
     return model;
 }
 
-static Sample *draw_sample(const Task *task, const JobSpec *spec, Error *err) {
-    AUTO(clips_free) ClipSet *clips = task_open_clips(task, err);
+static Sample *draw_sample(const Task *task, const JobSpec *spec, const char *split, int64_t count,
+                           Error *err) {
+    AUTO(clips_free) ClipSet *clips = task_open_clips(task, split, err);
     TRY(clips);
     SampleSpec wanted = {.clips = clips,
                          .window = &spec->window,
                          .polarity = spec->polarity,
-                         .max_sequences = (size_t)spec->max_sequences,
+                         .max_sequences = (size_t)count,
                          .max_length = MAX_TRAINING_LENGTH,
                          .seed = (uint64_t)spec->seed};
     AUTO(sample_free) Sample *sample = sample_draw(&wanted, err);
@@ -75,13 +76,21 @@ json_t *task_train(Task *task, Error *err) {
     AUTO(checkpoint_free) Checkpoint *checkpoint = NEW(Checkpoint, err);
     TRY(checkpoint && (checkpoint->spec = job_spec_parse(&spec, task->spec, err)));
     TRY(checkpoint->model = first_model(task, &spec, err));
-    AUTO(sample_free) Sample *sample = draw_sample(task, &spec, err);
+    AUTO(sample_free)
+    Sample *sample = draw_sample(task, &spec, spec.split, spec.max_sequences, err);
     TRY(sample);
 
     // A lone sequence has to serve for both.
     size_t held_out = MAX(sample->count / VALIDATION_SHARE, 1);
     Sequences training_set = sample_part(sample, 0, MAX(sample->count - held_out, 1));
     Sequences validation_set = sample_part(sample, sample->count - held_out, held_out);
+    AUTO(sample_free) Sample *other = NULL;
+    if (spec.validation_split) {
+        TRY(other = draw_sample(task, &spec, spec.validation_split,
+                                MAX(spec.max_sequences / VALIDATION_SHARE, 1), err));
+        training_set = sample_part(sample, 0, sample->count);
+        validation_set = sample_part(other, 0, other->count);
+    }
     Training training = {.task = task, .checkpoint = checkpoint};
     TrainOptions options = {.epochs = spec.epochs,
                             .min_steps = spec.min_steps,

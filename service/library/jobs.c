@@ -35,8 +35,8 @@ static json_t *look_up_model(void *needs, const char *id, Error *err) {
 json_t *library_submit_job(Library *library, const json_t *request, Error *err) {
     json_auto_t *pairs = json_array();
     Needs needs = {library->store->database, pairs};
-    json_auto_t *spec =
-        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, &needs}, err);
+    json_auto_t *spec = job_spec_resolve(
+        request, &(Lookup){look_up_recording, look_up_model, .context = &needs}, err);
     TRY(spec);
     json_t *job = queue_add(library->store->database, spec, pairs, err);
     pool_wake(library->pool);
