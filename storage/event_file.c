@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/text.h"
 #include "storage/files.h"
 
 #define WHAT "the event file"
@@ -87,6 +88,7 @@ static void unpack(Event *events, const Record *records, size_t count, int64_t s
 
 struct EventWriter {
     int fd;
+    char *path;
     EventClip clip; // the current one
     ARRAY(Block) blocks;
     ARRAY(EventClip) clips;
@@ -103,6 +105,7 @@ EventWriter *event_writer_create(const char *path, Error *err) {
     writer->fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (writer->fd < 0)
         FAIL_ERRNO(err, "cannot create " WHAT);
+    TRY(writer->path = text_format(err, "%s", path));
     TRY(PUSH(writer->text, '\0', err));
     // Room for the header goes through the buffer, so that writes fall on page boundaries.
     writer->buffered = sizeof(Header) / sizeof(Record);
@@ -113,6 +116,7 @@ void event_writer_free(EventWriter *writer) {
     if (!writer)
         return;
     auto_close(&writer->fd);
+    free(writer->path);
     free(writer->blocks.items);
     free(writer->clips.items);
     free(writer->labels.items);
@@ -127,8 +131,10 @@ void event_writer_expect_sync(EventWriter *writer) {
 static bool flush(EventWriter *writer, Error *err) {
     size_t bytes = writer->buffered * sizeof(Record);
     writer->buffered = 0;
-    if (writer->expects_sync && writer->dirty_bytes >= WRITEBACK_BYTES) {
-        sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (writer->dirty_bytes >= WRITEBACK_BYTES) {
+        TRY(file_check_room(writer->path, "the events", err));
+        if (writer->expects_sync)
+            sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         writer->dirty_bytes = 0;
     }
     writer->dirty_bytes += bytes;

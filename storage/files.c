@@ -108,6 +108,14 @@ uint64_t file_free_space(const char *path) {
     return statvfs(path, &info) == 0 ? (uint64_t)info.f_bavail * info.f_frsize : 0;
 }
 
+bool file_check_room(const char *path, const char *what, Error *err) {
+    enum { SPARE_BYTES = 16 << 20 };
+    if (file_free_space(path) < SPARE_BYTES)
+        FAIL(err, ERR_NO_SPACE,
+             "the disk is full, with no room for %s; free some space and try again", what);
+    return true;
+}
+
 void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]) {
     size_t size = SHA256_HEX_SIZE;
     gnutls_hex_encode(&(gnutls_datum_t){(unsigned char *)digest, 32}, hex, &size);

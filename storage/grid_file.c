@@ -11,7 +11,6 @@ enum {
     FORMAT_VERSION = 1,
     BUFFERED_ROWS = 4096,
     FLUSH_BYTES = 4 << 20,
-    SPARE_BYTES = 16 << 20, // left free, so that the catalogue can still record the failure
 };
 
 static const struct {
@@ -81,9 +80,8 @@ static bool write_rows(GridWriter *writer, Error *err) {
 
 // The disk writes while we compute, which leaves little for the sync that publishes the file.
 static bool start_flush(GridWriter *writer, Error *err) {
-    if (file_free_space(writer->path) < SPARE_BYTES)
-        FAIL(err, ERR_NO_SPACE, "the disk is full after %llu grids; free some space and try again",
-             (unsigned long long)writer->count);
+    if (!file_check_room(writer->path, "more grids", err))
+        FAIL_CONTEXT(err, "after %llu grids", (unsigned long long)writer->count);
     sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     writer->unflushed_bytes = 0;
     return true;

@@ -7,27 +7,40 @@
 static const char *const time_units[] = {"auto", "s", "ms", "us", "ns", NULL};
 static const char *const time_orders[] = {"check", "sort", "continue", NULL};
 
-const Field import_fields[] = {
-    {FIELD(ImportOptions, format, FIELD_TEXT), .max = 64,
-     .help = "the file's format, such as evt2 or evt3, where the content does not tell"},
-    {FIELD(ImportOptions, width, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
-     .help = "the sensor's width in pixels, in place of what the file says"},
-    {FIELD(ImportOptions, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
-     .help = "the sensor's height in pixels, in place of what the file says"},
-    {FIELD(ImportOptions, columns, FIELD_TEXT), .max = 255,
-     .help = "the order of a text file's columns, such as txyp"},
-    {FIELD(ImportOptions, time_unit, FIELD_CHOICE), .choices = time_units, .fallback = "auto",
-     .help = "the unit of a text file's times"},
-    {FIELD(ImportOptions, time_order, FIELD_CHOICE), .choices = time_orders, .fallback = "check",
-     .help = "where time steps back by over 10 ms: refuse, sort, or continue from the latest time"},
-    {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255,
-     .help = "the number or camera name of the event stream to read from a stereo file"},
+// clang-format off
+#define RECORDING_FIELDS \
+    {FIELD(ImportOptions, format, FIELD_TEXT), .max = 64, \
+     .help = "the file's format, such as evt2 or evt3, where the content does not tell"}, \
+    {FIELD(ImportOptions, width, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE, \
+     .help = "the sensor's width in pixels, in place of what the file says"}, \
+    {FIELD(ImportOptions, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE, \
+     .help = "the sensor's height in pixels, in place of what the file says"}, \
+    {FIELD(ImportOptions, columns, FIELD_TEXT), .max = 255, \
+     .help = "the order of a text file's columns, such as txyp"}, \
+    {FIELD(ImportOptions, time_unit, FIELD_CHOICE), .choices = time_units, .fallback = "auto", \
+     .help = "the unit of a text file's times"}, \
+    {FIELD(ImportOptions, time_order, FIELD_CHOICE), .choices = time_orders, .fallback = "check", \
+     .help = "where time steps back by over 10 ms: refuse, sort, or continue from the latest time"}, \
+    {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255, \
+     .help = "the number or camera name of the event stream to read from a stereo file"}
+// clang-format on
+
+const Field import_fields[] = {RECORDING_FIELDS, {0}};
+
+const Field dataset_fields[] = {
+    RECORDING_FIELDS,
+    {FIELD(DatasetOptions, include, FIELD_TEXT), .max = 1024,
+     .help = "read only the files whose path or name matches this pattern, such as *.dat"},
+    {FIELD(DatasetOptions, layout, FIELD_TEXT), .max = 255,
+     .help = "what the folders mean, such as split/class, class/split, class/* or flat"},
+    {FIELD(DatasetOptions, skip_damaged, FIELD_BOOL), .fallback = "false",
+     .help = "list the recordings that cannot be read, and go on without them"},
     {0},
 };
 
 json_t *import_recording(EventWriter *writer, const char *path, const char *name,
                          const ImportOptions *options, const char *scratch, Error *err) {
-    AUTO(source_close) Source *source = source_open(path, err);
+    AUTO(source_close) Source *source = source_open(path, scratch, err);
     TRY(source);
     Bytes head;
     TRY(source_peek(source, &head, PROBE_BYTES, err));

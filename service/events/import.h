@@ -19,6 +19,16 @@ typedef struct {
 // The query options of an upload, and the flags of the commands that read local files.
 extern const Field import_fields[];
 
+typedef struct {
+    ImportOptions import; // first, so that the offsets of its fields hold
+    const char *include;  // a glob, or NULL for all files
+    const char *layout;   // NULL to tell it from the folders
+    bool skip_damaged;
+} DatasetOptions;
+
+// The same for an archive or a folder of recordings: import_fields, and those of a dataset.
+extern const Field dataset_fields[];
+
 // Appends the recording at `path` to `writer` as one clip, and returns its description: format,
 // width, height, events, on_events, t_first_us, t_last_us and warnings. `name` is the user's name
 // for the file. Temporary files go into the folder `scratch`.

@@ -27,7 +27,12 @@ static inline bool bytes_start_with(Bytes bytes, const char *text) {
     return bytes.size >= strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
 }
 
-Source *source_open(const char *path, Error *err);
+// Reads up to `*size` bytes, and leaves there how many it read: 0 at the end.
+typedef bool SourceRead(void *context, uint8_t *data, size_t *size, Error *err);
+
+// `scratch` is the folder for source_as_file(), and must outlive the source.
+Source *source_open(const char *path, const char *scratch, Error *err);
+Source *source_create(SourceRead *read, void *context, const char *scratch, Error *err);
 void source_close(Source *source);
 DEFINE_AUTO(Source, source_close)
 
@@ -40,3 +45,6 @@ void source_consume(Source *source, size_t count);
 bool source_skip(Source *source, uint64_t *count, Error *err);
 // How many bytes were consumed so far.
 uint64_t source_offset(const Source *source);
+// The path of a plain file with the whole content, for libraries that seek: the original, or a copy
+// in scratch that goes when the source does. Call it before consuming anything. Peeks still work.
+const char *source_as_file(Source *source, Error *err);
