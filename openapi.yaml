@@ -14,6 +14,7 @@ security:
   - bearer: []
 tags:
   - {name: recordings, description: Event files as the camera or the dataset gave them.}
+  - {name: datasets, description: "Many clips, with their classes and splits."}
   - {name: jobs, description: Training and encoding.}
   - {name: models, description: "Built-in, trained and imported autoencoders."}
   - {name: artifacts, description: The files that jobs write.}
@@ -55,7 +56,7 @@ paths:
       description: >-
         Answers once the file is read and durable. The format is told from the content, so options
         are needed only where a file is ambiguous; the 422 then names the one that settles it.
-      parameters:
+      parameters: &recording_options
         - $ref: "#/components/parameters/UploadName"
         - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Width"
@@ -79,15 +80,7 @@ paths:
       summary: Upload a recording with PUT
       description: >-
         The same as POST, for `curl -T FILE URL`. Each call makes a new object.
-      parameters:
-        - $ref: "#/components/parameters/UploadName"
-        - $ref: "#/components/parameters/Format"
-        - $ref: "#/components/parameters/Width"
-        - $ref: "#/components/parameters/Height"
-        - $ref: "#/components/parameters/Columns"
-        - $ref: "#/components/parameters/TimeUnit"
-        - $ref: "#/components/parameters/TimeOrder"
-        - $ref: "#/components/parameters/Stream"
+      parameters: *recording_options
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -117,12 +110,12 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/recordings/{id}:
+    parameters:
+      - $ref: "#/components/parameters/IdOrFileName"
     get:
       operationId: getRecording
       tags: [recordings]
       summary: Describe a recording
-      parameters:
-        - $ref: "#/components/parameters/Id"
       responses:
         "200":
           description: The recording.
@@ -138,8 +131,6 @@ paths:
       summary: Delete a recording
       description: >-
         Refused while an unfinished job needs it.
-      parameters:
-        - $ref: "#/components/parameters/Id"
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -152,16 +143,7 @@ paths:
       summary: Upload a recording under a name
       description: >-
         For `curl -X POST -T FILE URL/`, which appends the file's name.
-      parameters:
-        - $ref: "#/components/parameters/FileName"
-        - $ref: "#/components/parameters/UploadName"
-        - $ref: "#/components/parameters/Format"
-        - $ref: "#/components/parameters/Width"
-        - $ref: "#/components/parameters/Height"
-        - $ref: "#/components/parameters/Columns"
-        - $ref: "#/components/parameters/TimeUnit"
-        - $ref: "#/components/parameters/TimeOrder"
-        - $ref: "#/components/parameters/Stream"
+      parameters: *recording_options
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -177,16 +159,7 @@ paths:
       summary: Upload a recording under a name with PUT
       description: >-
         For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
-      parameters:
-        - $ref: "#/components/parameters/FileName"
-        - $ref: "#/components/parameters/UploadName"
-        - $ref: "#/components/parameters/Format"
-        - $ref: "#/components/parameters/Width"
-        - $ref: "#/components/parameters/Height"
-        - $ref: "#/components/parameters/Columns"
-        - $ref: "#/components/parameters/TimeUnit"
-        - $ref: "#/components/parameters/TimeOrder"
-        - $ref: "#/components/parameters/Stream"
+      parameters: *recording_options
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -201,6 +174,150 @@ paths:
     get:
       operationId: downloadRecording
       tags: [recordings]
+      summary: Download the uploaded bytes
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/datasets:
+    post:
+      operationId: addDataset
+      tags: [datasets]
+      summary: Upload a dataset
+      description: >-
+        Takes a zip or tar archive of recordings, as `[split/][class/]file`, and answers once all
+        are read and durable. The options of a recording apply to each.
+      parameters: &dataset_options
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/Stream"
+        - $ref: "#/components/parameters/Include"
+        - $ref: "#/components/parameters/Layout"
+        - $ref: "#/components/parameters/SkipDamaged"
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/DatasetCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putDataset
+      tags: [datasets]
+      summary: Upload a dataset with PUT
+      description: >-
+        The same as POST, for `curl -T FILE URL`. Each call makes a new object.
+      parameters: *dataset_options
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/DatasetCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listDatasets
+      tags: [datasets]
+      summary: List datasets, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Sha256"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DatasetPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/datasets/{id}:
+    parameters:
+      - $ref: "#/components/parameters/IdOrFileName"
+    get:
+      operationId: getDataset
+      tags: [datasets]
+      summary: Describe a dataset
+      responses:
+        "200":
+          description: The dataset.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dataset"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteDataset
+      tags: [datasets]
+      summary: Delete a dataset
+      description: >-
+        Refused while an unfinished job needs it.
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addNamedDataset
+      tags: [datasets]
+      summary: Upload a dataset under a name
+      description: >-
+        For `curl -X POST -T FILE URL/`, which appends the file's name.
+      parameters: *dataset_options
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/DatasetCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putNamedDataset
+      tags: [datasets]
+      summary: Upload a dataset under a name with PUT
+      description: >-
+        For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
+      parameters: *dataset_options
+      requestBody: {$ref: "#/components/requestBodies/File"}
+      responses:
+        "201": {$ref: "#/components/responses/DatasetCreated"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/datasets/{id}/content:
+    get:
+      operationId: downloadDataset
+      tags: [datasets]
       summary: Download the uploaded bytes
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -272,6 +389,7 @@ paths:
         - $ref: "#/components/parameters/Status"
         - $ref: "#/components/parameters/Type"
         - $ref: "#/components/parameters/UsesRecording"
+        - $ref: "#/components/parameters/UsesDataset"
         - $ref: "#/components/parameters/UsesModel"
       responses:
         "200":
@@ -558,6 +676,12 @@ components:
       in: path
       required: true
       schema: {type: string}
+    IdOrFileName:
+      name: id
+      in: path
+      required: true
+      description: The object's id. In an upload it is the file's name, which `name` overrides.
+      schema: {type: string}
     FileName:
       name: id
       in: path
@@ -607,6 +731,22 @@ components:
       in: query
       description: The number or camera name of the event stream to read from a stereo file.
       schema: {type: string, minLength: 1, maxLength: 255}
+    Include:
+      name: include
+      in: query
+      description: A glob. Only the files whose paths match it are read.
+      schema: {type: string, minLength: 1, maxLength: 1024}
+      example: "*.aedat4"
+    Layout:
+      name: layout
+      in: query
+      description: What each level of folders means. By default it is told from their names.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    SkipDamaged:
+      name: skip_damaged
+      in: query
+      description: Lists a damaged recording under `skipped`, where it would fail the upload.
+      schema: {type: boolean, default: false}
     Limit:
       name: limit
       in: query
@@ -641,6 +781,11 @@ components:
       name: recording
       in: query
       description: Only those that read this recording.
+      schema: {type: string, minLength: 1}
+    UsesDataset:
+      name: dataset
+      in: query
+      description: Only those that read this dataset.
       schema: {type: string, minLength: 1}
     UsesModel:
       name: model
@@ -719,6 +864,13 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Recording"}
+    DatasetCreated:
+      description: The dataset, read and durable.
+      headers:
+        Location: {$ref: "#/components/headers/Location"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Dataset"}
     ModelCreated:
       description: The model, checked and durable.
       headers:
@@ -870,6 +1022,34 @@ components:
           sha256: 5d0c1e7a93b64f28a1c7e05b9d3f6a82c4e19b70d2a58f36e7b041c9a6d3f285
           warnings: []
           created_at: "2027-01-02T09:30:00.000Z"
+
+    Dataset:
+      type: object
+      required: [id, name, clips, classes, splits, events, width, height, skipped, skipped_count,
+                 warnings, bytes, sha256, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        clips: {type: integer, minimum: 1}
+        classes: {type: array, items: {type: string}, description: In the order of their labels.}
+        splits: {type: array, items: {type: string}}
+        events: {type: integer, format: int64, minimum: 0}
+        width: {type: integer, minimum: 1, description: Of the widest clip.}
+        height: {type: integer, minimum: 1, description: Of the tallest clip.}
+        skipped:
+          type: array
+          description: The first of the files that were left out.
+          items:
+            type: object
+            required: [name, reason]
+            properties:
+              name: {type: string}
+              reason: {type: string}
+        skipped_count: {type: integer, minimum: 0}
+        warnings: {type: array, items: {type: string}}
+        bytes: {type: integer, format: int64, minimum: 0}
+        sha256: {$ref: "#/components/schemas/Sha256"}
+        created_at: {$ref: "#/components/schemas/Time"}
 
     Model:
       type: object
@@ -1027,6 +1207,13 @@ components:
       required: [items, next]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Recording"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    DatasetPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Dataset"}}
         next: {$ref: "#/components/schemas/Next"}
 
     JobPage:

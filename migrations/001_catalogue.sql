@@ -23,6 +23,20 @@ CREATE INDEX recordings_by_sha256 ON recordings (sha256);
 CREATE INDEX recordings_by_blob ON recordings (blob);
 CREATE INDEX recordings_by_events_blob ON recordings (events_blob);
 
+CREATE TABLE datasets (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE AS (document ->> 'id') STORED,
+    name TEXT NOT NULL AS (document ->> 'name') STORED,
+    sha256 TEXT NOT NULL AS (document ->> 'sha256') STORED,
+    blob TEXT NOT NULL,
+    events_blob TEXT NOT NULL,
+    document TEXT NOT NULL
+) STRICT;
+CREATE INDEX datasets_by_name ON datasets (name);
+CREATE INDEX datasets_by_sha256 ON datasets (sha256);
+CREATE INDEX datasets_by_blob ON datasets (blob);
+CREATE INDEX datasets_by_events_blob ON datasets (events_blob);
+
 CREATE TABLE models (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE AS (document ->> 'id') STORED,
@@ -56,8 +70,8 @@ CREATE INDEX jobs_by_type ON jobs (type);
 CREATE INDEX jobs_by_status ON jobs (status);
 CREATE INDEX jobs_by_name ON jobs (name);
 
--- The recordings and models that a job uses or made. A link outlives its object, so that finished
--- jobs can still be found by it.
+-- The objects that a job uses or made. A link outlives its object, so that finished jobs can still
+-- be found by it.
 CREATE TABLE job_links (
     kind TEXT NOT NULL,
     object TEXT NOT NULL,
@@ -83,6 +97,8 @@ CREATE INDEX artifacts_by_blob ON artifacts (blob);
 CREATE VIEW used_blobs (blob) AS
     SELECT blob FROM recordings
     UNION ALL SELECT events_blob FROM recordings
+    UNION ALL SELECT blob FROM datasets
+    UNION ALL SELECT events_blob FROM datasets
     UNION ALL SELECT blob FROM models
     UNION ALL SELECT blob FROM artifacts;
 
@@ -91,6 +107,9 @@ CREATE VIEW used_blobs (blob) AS
 CREATE TABLE released_blobs (seq INTEGER PRIMARY KEY AUTOINCREMENT, blob TEXT NOT NULL) STRICT;
 
 CREATE TRIGGER release_recording AFTER DELETE ON recordings BEGIN
+    INSERT INTO released_blobs (blob) VALUES (old.blob), (old.events_blob);
+END;
+CREATE TRIGGER release_dataset AFTER DELETE ON datasets BEGIN
     INSERT INTO released_blobs (blob) VALUES (old.blob), (old.events_blob);
 END;
 CREATE TRIGGER release_model AFTER DELETE ON models BEGIN

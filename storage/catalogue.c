@@ -20,14 +20,16 @@
     .name = table, .document = expression,                                                         \
     .get = "SELECT " expression " FROM " table " WHERE id = ?1",                                   \
     .delete = "DELETE FROM " table " WHERE id = ?1 RETURNING seq"
+#define EVENTS_TABLE(table)                                                                        \
+    TABLE(table, "document"),                                                                      \
+        .locate = LOCATION(table, ", 'events_blob', events_blob"),                                 \
+        .insert = "INSERT INTO " table " (document, blob, events_blob) VALUES (?1, ?2, ?3)"
 
 static const struct {
     const char *name, *document, *get, *delete, *locate, *insert;
 } tables[KIND_COUNT] = {
-    [KIND_RECORDING] = {TABLE("recordings", "document"),
-                        .locate = LOCATION("recordings", ", 'events_blob', events_blob"),
-                        .insert = "INSERT INTO recordings (document, blob, events_blob)"
-                                  " VALUES (?1, ?2, ?3)"},
+    [KIND_RECORDING] = {EVENTS_TABLE("recordings")},
+    [KIND_DATASET] = {EVENTS_TABLE("datasets")},
     [KIND_JOB] = {TABLE("jobs", JOB_DOCUMENT)},
     [KIND_MODEL] = {TABLE("models", "document"), .locate = LOCATION("models", ""),
                     .insert = "INSERT INTO models (document, blob) VALUES (?1, ?2)"},
@@ -90,30 +92,32 @@ bool catalogue_delete(Database *database, Kind kind, const char *id, Error *err)
 }
 
 // In the order of the list statement's parameters, which go on with the cursor and the limit.
-enum { BY_RECORDING, BY_MODEL, BY_NAME, BY_SHA256, BY_STATUS, BY_TYPE, BY_JOB, FILTER_COUNT };
+// First come the links to jobs, whose names are their kinds; then columns.
+enum { LINK_FILTERS = 3 };
+static const char *const filter_names[] = {"recording", "dataset", "model", "name",
+                                           "sha256",    "status",  "type",  "job"};
 
 // Only the filters in use are written out, so that an index gives the rows in order. Each row is
 // its cursor and its document.
-static void write_list_sql(FILE *sql, Kind kind, const char *const filters[FILTER_COUNT]) {
-    static const char *const conditions[FILTER_COUNT] = {
-        "r.kind = 'recording' AND r.object = ?1 AND r.job_seq = seq",
-        "m.kind = 'model' AND m.object = ?2 AND m.job_seq = seq",
-        "name = ?3",
-        "sha256 = ?4",
-        "status = ?5",
-        "type = ?6",
-        "job = ?7",
-    };
-    const char *order = filters[BY_RECORDING] ? "r.job_seq"
-                        : filters[BY_MODEL]   ? "m.job_seq"
-                                              : "seq";
-    fprintf(sql, "SELECT json_quote(CAST(seq AS TEXT)), %s FROM %s%s%s WHERE %s < ?8",
-            tables[kind].document, filters[BY_RECORDING] ? "job_links r CROSS JOIN " : "",
-            filters[BY_MODEL] ? "job_links m CROSS JOIN " : "", tables[kind].name, order);
-    for (size_t i = 0; i < FILTER_COUNT; i++)
+static void write_list_sql(FILE *sql, Kind kind, const char *const *filters) {
+    fprintf(sql, "SELECT json_quote(CAST(seq AS TEXT)), %s FROM ", tables[kind].document);
+    char order[32] = "";
+    for (size_t i = 0; i < LINK_FILTERS; i++) {
         if (filters[i])
-            fprintf(sql, " AND %s", conditions[i]);
-    fprintf(sql, " ORDER BY %s DESC LIMIT ?9 + 1", order);
+            fprintf(sql, "job_links %s CROSS JOIN ", filter_names[i]);
+        if (filters[i] && !*order)
+            snprintf(order, sizeof order, "%s.job_seq", filter_names[i]);
+    }
+    fprintf(sql, "%s WHERE %s < ?9", tables[kind].name, *order ? order : "seq");
+    for (size_t i = 0; i < COUNT_OF(filter_names); i++) {
+        const char *name = filter_names[i];
+        if (filters[i] && i < LINK_FILTERS)
+            fprintf(sql, " AND (%s.kind, %s.job_seq) = ('%s', seq) AND %s.object = ?%zu", name,
+                    name, name, name, i + 1);
+        else if (filters[i])
+            fprintf(sql, " AND %s = ?%zu", name, i + 1);
+    }
+    fprintf(sql, " ORDER BY %s DESC LIMIT ?10 + 1", *order ? order : "seq");
 }
 
 static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, Error *err) {
@@ -122,8 +126,9 @@ static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, 
         FAIL(err, ERR_INVALID, "cursor must be the `next` of an earlier page");
     char limit[24];
     snprintf(limit, sizeof limit, "%" PRId64, query->limit);
-    Parameters parameters = PARAMETERS(query->recording, query->model, query->name, query->sha256,
-                                       query->status, query->type, query->job, cursor, limit);
+    Parameters parameters =
+        PARAMETERS(query->recording, query->dataset, query->model, query->name, query->sha256,
+                   query->status, query->type, query->job, cursor, limit);
     char sql[2048];
     FILE *stream = fmemopen(sql, sizeof sql, "w");
     if (!stream)

@@ -8,7 +8,7 @@
 
 // Each is ERR_NOT_FOUND if there is no such object.
 json_t *catalogue_get(Database *database, Kind kind, const char *id, Error *err);
-// {"name", "bytes", "sha256", "blob"}, and a recording's "events_blob". Not for jobs.
+// {"name", "bytes", "sha256", "blob"}, and any "events_blob". Not for jobs.
 json_t *catalogue_locate(Database *database, Kind kind, const char *id, Error *err);
 // ERR_IN_USE if an unfinished job needs the object, or is the object. A job takes its artifacts
 // with it. The files stay until blobs_collect().
@@ -18,18 +18,18 @@ bool catalogue_delete(Database *database, Kind kind, const char *id, Error *err)
 typedef struct {
     int64_t limit;
     const char *cursor; // an earlier page's "next"
-    const char *name, *sha256, *status, *type, *job, *recording, *model;
+    const char *name, *sha256, *status, *type, *job, *recording, *dataset, *model;
 } ListQuery;
 
 // {"items", "next"}, newest first.
 json_t *catalogue_list(Database *database, Kind kind, const ListQuery *query, Error *err);
 
-// A recording, a model or an artifact, whose blobs are durable.
+// Any object but a job, whose blobs are durable.
 typedef struct {
     Kind kind;
     const json_t *document;
     const char *blob;
-    const char *events_blob; // a recording's
+    const char *events_blob; // a recording's or a dataset's
 } NewObject;
 
 bool catalogue_add(Database *database, const NewObject *object, Error *err);

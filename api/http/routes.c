@@ -46,25 +46,29 @@ static bool get_content(Request *request, Error *err) {
            reply_download(request, &content, err);
 }
 
-static bool add_location(Request *request, const char *collection, const json_t *object,
-                         Error *err) {
-    return reply_header(request, err, "Location", "/v1/%s/%s", collection,
+static bool add_location(Request *request, const json_t *object, Error *err) {
+    return reply_header(request, err, "Location", "/v1/%ss/%s", kind_noun(request->kind),
                         json_text_at(object, "id"));
 }
 
-static bool add_recording(Request *request, Error *err) {
+// Takes the reference.
+static bool reply_created(Request *request, json_t *object, Error *err) {
+    json_auto_t *owned = object;
+    return reply_json(request, MHD_HTTP_CREATED, json_incref(owned), err) &&
+           add_location(request, owned, err);
+}
+
+static bool add_events(Request *request, Error *err) {
     const Body *body = request->body;
-    json_auto_t *recording =
-        library_add_recording(request->library, body->upload, body->name, request->options, err);
-    return reply_json(request, MHD_HTTP_CREATED, json_incref(recording), err) &&
-           add_location(request, "recordings", recording, err);
+    json_t *object = library_add_events(request->library, request->kind, body->upload, body->name,
+                                        request->options, err);
+    return reply_created(request, object, err);
 }
 
 static bool add_model(Request *request, Error *err) {
     const Body *body = request->body;
-    json_auto_t *model = library_add_model(request->library, body->upload, body->name, err);
-    return reply_json(request, MHD_HTTP_CREATED, json_incref(model), err) &&
-           add_location(request, "models", model, err);
+    json_t *model = library_add_model(request->library, body->upload, body->name, err);
+    return reply_created(request, model, err);
 }
 
 // Answers with the job once it has ended or the wait that the client prefers is over. If the job is
@@ -91,8 +95,7 @@ static bool reply_job(Request *request, unsigned status, json_t *job, Error *err
 
 static bool submit_job(Request *request, Error *err) {
     json_auto_t *job = library_submit_job(request->library, request->body->json, err);
-    return reply_job(request, MHD_HTTP_ACCEPTED, job, err) &&
-           add_location(request, "jobs", job, err);
+    return reply_job(request, MHD_HTTP_ACCEPTED, job, err) && add_location(request, job, err);
 }
 
 static bool get_job(Request *request, Error *err) {
@@ -106,8 +109,7 @@ static bool cancel_job(Request *request, Error *err) {
 }
 
 static const Field *import_options(Kind kind) {
-    (void)kind;
-    return import_fields;
+    return kind == KIND_DATASET ? dataset_fields : import_fields;
 }
 
 // `curl -T FILE URL` sends PUT, and appends the file's name to a URL that ends in a slash. So an
@@ -117,12 +119,19 @@ const Route routes[] = {
     {GET,        "/healthz",                    .handle = get_health},
     {GET,        "/openapi.yaml",               .handle = get_openapi},
 
-    {POST | PUT, "/v1/recordings",              add_recording, KIND_RECORDING, &file_body, import_options},
-    {POST | PUT, "/v1/recordings/{id}",         add_recording, KIND_RECORDING, &file_body, import_options},
+    {POST | PUT, "/v1/recordings",              add_events,    KIND_RECORDING, &file_body, import_options},
+    {POST | PUT, "/v1/recordings/{id}",         add_events,    KIND_RECORDING, &file_body, import_options},
     {GET,        "/v1/recordings",              list_objects,  KIND_RECORDING, .query = library_list_fields},
     {GET,        "/v1/recordings/{id}",         get_object,    .kind = KIND_RECORDING},
     {DELETE,     "/v1/recordings/{id}",         delete_object, .kind = KIND_RECORDING},
     {GET,        "/v1/recordings/{id}/content", get_content,   .kind = KIND_RECORDING},
+
+    {POST | PUT, "/v1/datasets",                add_events,    KIND_DATASET, &file_body, import_options},
+    {POST | PUT, "/v1/datasets/{id}",           add_events,    KIND_DATASET, &file_body, import_options},
+    {GET,        "/v1/datasets",                list_objects,  KIND_DATASET, .query = library_list_fields},
+    {GET,        "/v1/datasets/{id}",           get_object,    .kind = KIND_DATASET},
+    {DELETE,     "/v1/datasets/{id}",           delete_object, .kind = KIND_DATASET},
+    {GET,        "/v1/datasets/{id}/content",   get_content,   .kind = KIND_DATASET},
 
     {POST,       "/v1/jobs",                    submit_job,    KIND_JOB, .body = &json_body},
     {GET,        "/v1/jobs",                    list_objects,  KIND_JOB, .query = library_list_fields},

@@ -11,7 +11,7 @@
 enum { FORM_OVERHEAD_BYTES = 1 << 14 };
 
 typedef struct {
-    ImportOptions import; // first, so that the offsets in import_fields hold
+    DatasetOptions reading; // first, so that the offsets of its fields, and of import_fields, hold
     const char *name;
 } UploadOptions;
 
@@ -30,7 +30,7 @@ static bool check_options(const Request *request, Error *err) {
     UploadOptions options = {0};
     json_auto_t *resolved =
         fields_parse(&options, request->body->fields.items, request->options, err);
-    return resolved && formats_check_named(&options.import, err);
+    return resolved && formats_check_named(&options.reading.import, err);
 }
 
 // Names the upload after the client's file, unless it has a name. Some clients send a whole path.

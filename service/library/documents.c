@@ -16,9 +16,10 @@ static json_t *complete(json_t *head, json_t *description, json_t *file, Error *
     return TAKE(document);
 }
 
-json_t *recording_document(const char *name, json_t *description, json_t *file, Error *err) {
+json_t *events_document(Kind kind, const char *name, json_t *description, json_t *file,
+                        Error *err) {
     char id[ID_SIZE];
-    TRY(id_generate(id, kind_id_prefix(KIND_RECORDING), err));
+    TRY(id_generate(id, kind_id_prefix(kind), err));
     return complete(json_pack("{ss ss}", "id", id, "name", name), description, file, err);
 }
 

@@ -22,7 +22,8 @@ struct Library {
 };
 
 // documents.c: new objects as the API shows them. `file` holds "bytes" and "sha256".
-json_t *recording_document(const char *name, json_t *description, json_t *file, Error *err);
+// `kind` is a recording or a dataset.
+json_t *events_document(Kind kind, const char *name, json_t *description, json_t *file, Error *err);
 json_t *artifact_document(const char *job_id, json_t *file, Error *err);
 
 typedef struct {
@@ -31,6 +32,9 @@ typedef struct {
     bool builtin;       // then its name is its id
 } ModelOrigin;
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err);
+
+// objects.c: the path of a recording's or a dataset's event file. Released with free().
+char *events_path(const Store *store, Kind kind, const char *id, Error *err);
 
 // builtin.c
 bool register_builtin_models(Library *library, Error *err);

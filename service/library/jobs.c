@@ -14,14 +14,25 @@ bool job_has_status(const json_t *job, const char *status) {
 }
 
 typedef struct {
-    Database *database;
+    const Store *store;
     json_t *pairs; // [kind, id] for each object that the spec has looked up
 } Needs;
 
-static json_t *look_up(Needs *needs, Kind kind, const char *id, Error *err) {
+static bool add_need(Needs *needs, Kind kind, const char *id, Error *err) {
     if (json_array_append_new(needs->pairs, json_pack("[is]", kind, id)) != 0)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
-    return catalogue_get(needs->database, kind, id, err);
+    return true;
+}
+
+static json_t *look_up(Needs *needs, Kind kind, const char *id, Error *err) {
+    TRY(add_need(needs, kind, id, err));
+    return catalogue_get(needs->store->database, kind, id, err);
+}
+
+static char *look_up_dataset(void *context, const char *id, Error *err) {
+    Needs *needs = context;
+    TRY(add_need(needs, KIND_DATASET, id, err));
+    return events_path(needs->store, KIND_DATASET, id, err);
 }
 
 static json_t *look_up_recording(void *needs, const char *id, Error *err) {
@@ -34,9 +45,12 @@ static json_t *look_up_model(void *needs, const char *id, Error *err) {
 
 json_t *library_submit_job(Library *library, const json_t *request, Error *err) {
     json_auto_t *pairs = json_array();
-    Needs needs = {library->store->database, pairs};
-    json_auto_t *spec = job_spec_resolve(
-        request, &(Lookup){look_up_recording, look_up_model, .context = &needs}, err);
+    Needs needs = {library->store, pairs};
+    Lookup lookup = {.recording = look_up_recording,
+                     .model = look_up_model,
+                     .dataset = look_up_dataset,
+                     .context = &needs};
+    json_auto_t *spec = job_spec_resolve(request, &lookup, err);
     TRY(spec);
     json_t *job = queue_add(library->store->database, spec, pairs, err);
     pool_wake(library->pool);

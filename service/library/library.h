@@ -1,6 +1,6 @@
-// What a server holds: recordings, jobs, models and artifacts in one data folder, and the workers
-// that run its jobs. Every function is safe on any thread. Objects are returned as new references
-// to the JSON that the API shows.
+// What a server holds: recordings, datasets, jobs, models and artifacts in one data folder, and the
+// workers that run its jobs. Every function is safe on any thread. Objects are returned as new
+// references to the JSON that the API shows.
 #pragma once
 
 #include <stdint.h>
@@ -50,7 +50,7 @@ typedef struct {
     char name[MAX_NAME_BYTES + 1]; // to save it under; users' text
 } Content;
 
-// The stored file of a recording, a model or an artifact.
+// The stored file of any object but a job.
 bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
                           Error *err);
 
@@ -64,9 +64,10 @@ void upload_free(Upload *upload);
 DEFINE_AUTO(Upload, upload_free)
 
 // Both read the upload in a child process, and return once the new object is durable. `name` is
-// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields.
-json_t *library_add_recording(Library *library, Upload *upload, const char *name,
-                              const json_t *options, Error *err);
+// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields
+// for a recording, and of dataset_fields for a dataset.
+json_t *library_add_events(Library *library, Kind kind, Upload *upload, const char *name,
+                           const json_t *options, Error *err);
 json_t *library_add_model(Library *library, Upload *upload, const char *name, Error *err);
 
 // Checks the request and queues the job durably.

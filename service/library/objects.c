@@ -50,6 +50,7 @@ static const Field job_fields[] = {
     {FIELD(ListOptions, status, FIELD_CHOICE), .choices = statuses, .help = "only in this state"},
     {FIELD(ListOptions, type, FIELD_CHOICE), .choices = types, .help = "only of this type"},
     FILTER(recording, "only those that read this recording"),
+    FILTER(dataset, "only those that read this dataset"),
     FILTER(model, "only those that use or made this model"),
     {0},
 };
@@ -83,6 +84,12 @@ bool library_delete(Library *library, Kind kind, const char *id, Error *err) {
         log_entry(LOG_LEVEL_ERROR, "cannot remove a deleted object's files",
                   json_pack("{ss so}", "id", id, "detail", log_text(err->detail)));
     return true;
+}
+
+char *events_path(const Store *store, Kind kind, const char *id, Error *err) {
+    json_auto_t *place = catalogue_locate(store->database, kind, id, err);
+    TRY(place);
+    return blobs_path(store->blobs, json_text_at(place, "events_blob"), err);
 }
 
 bool library_open_content(Library *library, Content *content, Kind kind, const char *id,

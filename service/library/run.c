@@ -37,9 +37,13 @@ static json_t *task_request(const Library *library, const json_t *job, Error *er
     json_auto_t *model = NULL;
     if (!json_is_null(model_id))
         TRY(model = task_input(store, KIND_MODEL, model_id, "blob", err));
-    return json_made(json_pack("{ss sO s{sO ss*} sI}", "task", json_text_at(job, "type"), "spec",
-                               spec, "inputs", "recordings", recordings, "model",
-                               json_text_at(model, "file"), "threads",
+    const char *dataset_id = json_text_at(spec, "dataset");
+    AUTO(free) char *dataset = NULL;
+    if (dataset_id)
+        TRY(dataset = events_path(store, KIND_DATASET, dataset_id, err));
+    return json_made(json_pack("{ss sO s{sO ss* ss*} sI}", "task", json_text_at(job, "type"),
+                               "spec", spec, "inputs", "recordings", recordings, "dataset", dataset,
+                               "model", json_text_at(model, "file"), "threads",
                                (json_int_t)library->options.threads),
                      err);
 }

@@ -106,16 +106,18 @@ static json_t *read_upload(Library *library, Upload *upload, Kind kind, const ch
                            const json_t *options, Error *err) {
     if (strlen(name) > MAX_NAME_BYTES || u8_check((const uint8_t *)name, strlen(name)))
         FAIL(err, ERR_INVALID, "name must be UTF-8 text of at most %d bytes", MAX_NAME_BYTES);
-    json_auto_t *request =
-        json_pack("{ss so s{ss ss}}", "task", kind == KIND_MODEL ? "import_model" : "import",
-                  "spec", options ? json_deep_copy(options) : json_object(), "inputs", "file",
-                  upload->path, "name", name);
+    static const char *const tasks[KIND_COUNT] = {[KIND_RECORDING] = "import",
+                                                  [KIND_DATASET] = "import_dataset",
+                                                  [KIND_MODEL] = "import_model"};
+    json_auto_t *request = json_pack("{ss so s{ss ss}}", "task", tasks[kind], "spec",
+                                     options ? json_deep_copy(options) : json_object(), "inputs",
+                                     "file", upload->path, "name", name);
     AUTO(return_import_slot) Library *slot = take_import_slot(library, err);
     TRY(slot);
     AUTO(child_free) Child *child = child_start(upload->scratch->path, request, err);
     TRY(child);
-    // A recording's original is kept, and is synced while the child reads it.
-    if (kind == KIND_RECORDING && fdatasync(upload->fd) != 0)
+    // An original that is kept is synced while the child reads it.
+    if (kind != KIND_MODEL && fdatasync(upload->fd) != 0)
         FAIL_ERRNO(err, "cannot sync the upload");
     json_t *outcome = child_finish(child, (Progress){0}, library->stop_fd, err);
     if (!outcome && err->code == ERR_CRASHED)
@@ -140,20 +142,20 @@ static const char *name_or_default(const char *name, Kind kind) {
     return name && name[0] ? name : kind_noun(kind);
 }
 
-json_t *library_add_recording(Library *library, Upload *upload, const char *name,
-                              const json_t *options, Error *err) {
-    name = name_or_default(name, KIND_RECORDING);
-    json_auto_t *outcome = read_upload(library, upload, KIND_RECORDING, name, options, err);
+json_t *library_add_events(Library *library, Kind kind, Upload *upload, const char *name,
+                           const json_t *options, Error *err) {
+    name = name_or_default(name, kind);
+    json_auto_t *outcome = read_upload(library, upload, kind, name, options, err);
     TRY(outcome);
     unsigned char digest[32];
     char sha256[SHA256_HEX_SIZE];
     gnutls_hash_output(upload->hash, digest);
     sha256_to_hex(sha256, digest);
     json_auto_t *file = json_pack("{sI ss}", "bytes", (json_int_t)upload->bytes, "sha256", sha256);
-    json_auto_t *recording =
-        recording_document(name, json_object_get(outcome, "result"), file, err);
+    json_auto_t *document =
+        events_document(kind, name, json_object_get(outcome, "result"), file, err);
     const char *files[] = {UPLOAD_FILE_NAME, EVENT_FILE_NAME};
-    return publish(upload, KIND_RECORDING, recording, files, COUNT_OF(files), err);
+    return publish(upload, kind, document, files, COUNT_OF(files), err);
 }
 
 json_t *library_add_model(Library *library, Upload *upload, const char *name, Error *err) {

@@ -1,6 +1,8 @@
 """Holds openapi.yaml to the server: its routes, its answers and the fields that it takes."""
 
+import io
 import re
+import zipfile
 
 import jsonschema
 import openapi_spec_validator
@@ -29,7 +31,10 @@ def inline(node, root):
 
 SOURCE = yaml.safe_load(TEXT)
 DOCUMENT = inline(SOURCE, SOURCE)
-PATHS = DOCUMENT["paths"]
+PATHS = {
+    path: {method: item[method] for method in item if method != "parameters"}
+    for path, item in DOCUMENT["paths"].items()
+}
 SCHEMAS = DOCUMENT["components"]["schemas"]
 OPERATIONS = [(method, path) for path in PATHS for method in PATHS[path]]
 SPECS = {"train": SCHEMAS["TrainSpec"], "encode": SCHEMAS["EncodeSpec"]}
@@ -137,12 +142,20 @@ def run_jobs(call, recording):
     return jobs
 
 
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 def test_every_operation_answers_as_described(own_server):
     call = CheckedClient(own_server)
     call("get", "/healthz", 200)
     call("get", "/openapi.yaml", 200)
     files = {
         "recordings": small_recording(),
+        "datasets": zipped({"train/cars/a.csv": small_recording()}),
         "models": call("get", "/v1/models/{id}/content", 200, "paper-v1"),
     }
     made = {}
@@ -157,7 +170,7 @@ def test_every_operation_answers_as_described(own_server):
     call("post", "/v1/jobs", 422, json={"type": "encode"})
     call("post", "/v1/jobs/{id}/cancel", 409, made["jobs"]["id"])
 
-    for collection in ("artifacts", "jobs", "models", "recordings"):
+    for collection in ("artifacts", "jobs", "models", "recordings", "datasets"):
         path, id = f"/v1/{collection}/{{id}}", made[collection]["id"]
         assert made[collection] in call("get", f"/v1/{collection}", 200)["items"]
         call("get", f"/v1/{collection}", 200, params={"limit": 1})
