@@ -7,7 +7,7 @@ SANITIZE ?=
 
 PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lunistring -lm
+LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla
 COMPILE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread -fno-math-errno \

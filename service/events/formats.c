@@ -15,8 +15,14 @@ typedef struct {
 // Of two equally sure formats, the earlier wins.
 static const Row rows[] = {
     {&format_evt2, " evt2 evt20 ", 0},
+    {&format_evt21, " evt21 ", 0},
     {&format_evt3, " evt3 evt30 ", 0},
     {&format_dat, " dat ", 0},
+    {&format_aedat1, " aedat1 aedat10 ", 0},
+    {&format_aedat2, " aedat2 aedat20 ", 0},
+    {&format_aedat3, " aedat3 aedat30 aedat31 ", TAKES_STREAM},
+    {&format_es, " es eventstream ", 0},
+    {&format_rosbag, " rosbag bag ros1 ros1bag ", TAKES_STREAM},
     {&format_aedat4, " aedat4 aedat40 ", TAKES_STREAM},
     {&format_text, " text txt csv tsv ", TAKES_COLUMNS | TAKES_TIME_UNIT},
     {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
@@ -27,16 +33,10 @@ static const struct {
     size_t offset;
     const char *signature, *description;
 } foreign[] = {
-    {0, "#!AER-DAT1", "AEDAT 1"},
-    {0, "#!AER-DAT2", "AEDAT 2"},
-    {0, "#!AER-DAT3", "AEDAT 3"},
-    {0, "Event Stream\1", "Event Stream"},
-    {0, "Event Stream\2", "Event Stream"},
     {0, "\x93NUMPY", "NumPy"},
     {0, "\x89HDF\r\n", "HDF5"},
     {0, "MATLAB 5.0", "MATLAB"},
     {0, "MATLAB 7.3", "MATLAB"},
-    {0, "#ROSBAG", "a ROS bag"},
     {0, "\x1f\x8b\x08", "compressed with gzip (unpack it first)"},
     {0, "\3757zXZ", "compressed with xz (unpack it first)"},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd (unpack it first)"},
@@ -47,7 +47,7 @@ static const struct {
 };
 
 typedef struct {
-    char text[128];
+    char text[256];
 } Names;
 
 static Names format_names(void) {

@@ -100,7 +100,7 @@ def test_format_as_people_type_it(server, typed, name):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ({"format": "evt4"}, "one of evt2, evt3, dat"),
+        ({"format": "evt4"}, "one of evt2, evt21, evt3"),
         ({"format": "evt2"}, "it is evt3"),
         ({"format": "nmnist"}, "it is evt3"),
         ({"columns": "txyp"}, '"columns"'),
@@ -130,7 +130,6 @@ FOREIGN = {
     "bare evt3": writers.evt3(EVENTS, header=b""),
     "npy": saved_by_numpy(),
     "gzip": gzip.compress(writers.nmnist(EVENTS)),
-    "aedat2": b"#!AER-DAT2.0\r\n" + writers.nmnist(EVENTS),
     "hdf5": b"\x89HDF\r\n\x1a\n" + bytes(1000),
 }
 
@@ -179,7 +178,7 @@ def test_data_that_begins_like_a_header_line(server, first_bytes):
     ("header", "cause"),
     [
         ("% evt 2.1\n", "EVT2.1"),
-        ("% format EVT21;height=720;width=1280\n% end\n", "EVT2.1"),
+        ("% format EVT4;height=720;width=1280\n% end\n", "EVT4"),
         ("% format EVT2;height=48;width=64\n% geometry 640x480\n", "two sensor sizes"),
         ("% evt 2.0\n% geometry 9000x480\n", "8192"),
         ("% evt 2.0\n" + "% note many words\n" * 4000, "limit"),

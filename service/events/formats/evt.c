@@ -58,6 +58,63 @@ static size_t evt2_decode(void *opaque, Event *events, const uint8_t *words, siz
     return n;
 }
 
+// An EVT2.1 word is an EVT2 word above a mask, whose bit k is an event at x plus k. The legacy
+// order has the mask above.
+static inline uint64_t evt21_word(const uint8_t *bytes, bool halves_swapped) {
+    uint64_t word = LOAD(uint64_t, bytes);
+    return halves_swapped ? word << 32 | word >> 32 : word;
+}
+
+static size_t evt21_decode(void *opaque, Event *events, const uint8_t *words, size_t count) {
+    EvtState *state = opaque;
+    Event *out = events;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t both = evt21_word(words + 8 * i, state->halves_swapped);
+        uint32_t word = both >> 32, type = word >> 28, mask = (uint32_t)both;
+        if (type <= EVT2_CD_ON && state->timed) {
+            int64_t t_us = state->t_us + (word >> 22 & 63);
+            for (; mask; mask &= mask - 1)
+                *out++ =
+                    (Event){t_us, (uint16_t)((word >> 11 & 0x7ff) + (uint32_t)__builtin_ctz(mask)),
+                            word & 0x7ff, type};
+        } else if (type <= EVT2_CD_ON) {
+            state->early_events += (uint64_t)__builtin_popcount(mask);
+        } else if (type == EVT2_TIME_HIGH) {
+            state->t_us = unwrap_high(state->t_us, (int64_t)(word & 0xfffffff) << 6, 34);
+            state->timed = true;
+        } else {
+            state->unknown_words += !(EVT2_OTHER >> type & 1);
+        }
+    }
+    state->words += count;
+    return (size_t)(out - events);
+}
+
+// In the wrong order a mask passes for a TIME_HIGH only if its top bits are 1000, and then the
+// other half is all but never empty, as a true one's is. A true CD word's x is a multiple of 32.
+static size_t evt21_fit(Bytes words, bool halves_swapped) {
+    enum { SURE = 64 };
+    size_t fit = 0;
+    for (size_t at = 0; at + 8 <= words.size; at += 8) {
+        uint64_t word = evt21_word(words.data + at, halves_swapped);
+        if (word >> 60 == EVT2_TIME_HIGH)
+            fit += (uint32_t)word == 0 ? SURE : 0;
+        else
+            fit += word >> 60 <= EVT2_CD_ON && (word >> 43 & 31) == 0 && (uint32_t)word != 0;
+    }
+    return fit;
+}
+
+bool evt21_find_order(EvtState *state, Bytes words, Error *err) {
+    size_t usual = evt21_fit(words, false), legacy = evt21_fit(words, true);
+    if (MAX(usual, legacy) < words.size / 8 / 2)
+        FAIL(err, ERR_UNREADABLE,
+             "the file's first words are not EVT2.1 in either order, so it is damaged or in "
+             "another \"format\"");
+    state->halves_swapped = legacy > usual;
+    return true;
+}
+
 enum { EVT3_LOW_US = 0xfff };
 
 // A vector word's bit k is an event at the vector base plus k. The base then moves on by `span`.
@@ -170,6 +227,7 @@ static bool check_words(const void *opaque, Error *err) {
 }
 
 const RecordCodec evt2_codec = {4, evt2_decode, check_words};
+const RecordCodec evt21_codec = {8, evt21_decode, check_words};
 const RecordCodec evt3_codec = {2, evt3_decode, check_words};
 
 void evt_report(const EvtState *state, Sink *sink) {

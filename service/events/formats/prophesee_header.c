@@ -49,6 +49,13 @@ static const char *after(const char *text, const char *mark) {
     return found ? found + strlen(mark) : NULL;
 }
 
+static void state_order(PropheseeHeader *header, const char *text) {
+    if (text && strncasecmp(text, "legacy", strlen("legacy")) == 0)
+        header->order = ORDER_LEGACY;
+    else if (text && strncasecmp(text, "little", strlen("little")) == 0)
+        header->order = ORDER_LITTLE;
+}
+
 // A plugin serves several sensors, so a line about the sensor itself counts for more.
 static void name_camera(Parser *parser, const char *value, bool is_generation, bool is_plugin) {
     if (parser->sensor_named && (is_plugin || is_generation))
@@ -80,6 +87,9 @@ static void take_field(Parser *parser, const char *key, const char *value) {
                  value);
         state_side(header, &header->width, after(value, "width="));
         state_side(header, &header->height, after(value, "height="));
+        state_order(header, after(value, "endianness="));
+    } else if (IS("endianness")) {
+        state_order(header, value);
     } else if (IS("geometry")) {
         state_side(header, &header->width, value);
         state_side(header, &header->height, after(value, "x"));

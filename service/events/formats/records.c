@@ -22,9 +22,13 @@ bool records_read(const Reading *reading, const RecordCodec *codec, void *state,
         TRY(records_decode(reading->sink, codec, state, bytes.data, count, err));
         source_consume(reading->source, count * codec->record_bytes);
     }
-    if (bytes.size > 0)
-        sink_warn(reading->sink,
-                  "the file is truncated: dropped its last record, which has %zu of %zu bytes",
-                  bytes.size, codec->record_bytes);
+    records_report_cut(reading->sink, bytes.size, codec->record_bytes);
     return true;
+}
+
+void records_report_cut(Sink *sink, size_t left_bytes, size_t record_bytes) {
+    if (left_bytes > 0)
+        sink_warn(sink,
+                  "the file is truncated: dropped its last record, which has %zu of %zu bytes",
+                  left_bytes, record_bytes);
 }

@@ -3,7 +3,7 @@
 
 #include "service/events/reader.h"
 
-enum { MAX_EVENTS_PER_RECORD = 12 };
+enum { MAX_EVENTS_PER_RECORD = 32 };
 
 typedef struct {
     size_t record_bytes;
@@ -19,6 +19,13 @@ bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uin
                     size_t count, Error *err);
 // Decodes the rest of the source. Bytes after the last whole record get a warning and stay unread.
 bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err);
+// Warns of the `left_bytes` of a last record, unless they are none.
+void records_report_cut(Sink *sink, size_t left_bytes, size_t record_bytes);
+
+// A coordinate counted from the other side of a sensor of `size` pixels.
+static inline uint16_t mirrored(uint32_t coordinate, uint32_t size) {
+    return (uint16_t)MIN(size - 1 - coordinate, UINT16_MAX);
+}
 
 typedef uint32_t Quad __attribute__((vector_size(16)));
 typedef uint64_t Pair __attribute__((vector_size(16)));
