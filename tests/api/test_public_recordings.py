@@ -13,7 +13,10 @@ FORMATS = {
     "evt2": "evt2",
     "evt3": "evt3",
     "dat": "dat",
+    "aedat2": "aedat2",
     "aedat4": "aedat4",
+    "es": "es",
+    "rosbag": "rosbag",
     "nmnist_bin": "nmnist",
     "text": "text",
 }
@@ -27,7 +30,7 @@ def entries(readable):
     return [
         pytest.param(entry, id=entry["path"])
         for entry in manifest
-        if (entry["path"].split("/")[0] in FORMATS) == readable
+        if (entry["path"].split("/")[0] in FORMATS and "expect" in entry) == readable
     ]
 
 
@@ -69,7 +72,7 @@ def test_trains_and_encodes(server, shared, entry, tmp_path):
 @pytest.mark.parametrize("entry", entries(readable=False))
 def test_other_formats_are_refused_whatever_their_name(server, shared, entry):
     problem = server.upload(shared / "recordings" / entry["path"], 422, name="events.bin")
-    assert "cannot be read" in problem["detail"]
+    assert entry.get("refuse", "cannot be read") in problem["detail"]
 
 
 def test_headerless_capture_is_not_taken_for_nmnist(server, shared):
