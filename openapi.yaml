@@ -64,6 +64,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/ArrayPath"
         - $ref: "#/components/parameters/Stream"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
@@ -205,6 +206,7 @@ paths:
         - $ref: "#/components/parameters/Columns"
         - $ref: "#/components/parameters/TimeUnit"
         - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/ArrayPath"
         - $ref: "#/components/parameters/Stream"
         - $ref: "#/components/parameters/Include"
         - $ref: "#/components/parameters/Layout"
@@ -726,6 +728,11 @@ components:
       in: query
       description: Where time steps back by over 10 ms, refuse, sort, or continue from the latest.
       schema: {type: string, enum: [check, sort, continue], default: check}
+    ArrayPath:
+      name: path
+      in: query
+      description: The group, array or variable to read from an HDF5, MATLAB or .npz file.
+      schema: {type: string, minLength: 1, maxLength: 1024}
     Stream:
       name: stream
       in: query

@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 // The options that only some formats take.
-enum { TAKES_COLUMNS = 1, TAKES_TIME_UNIT = 2, TAKES_STREAM = 4 };
+enum { TAKES_COLUMNS = 1, TAKES_TIME_UNIT = 2, TAKES_STREAM = 4, TAKES_PATH = 8 };
+enum { TAKES_TABLE = TAKES_COLUMNS | TAKES_TIME_UNIT };
 
 typedef struct {
     const Format *format;
@@ -24,7 +25,8 @@ static const Row rows[] = {
     {&format_es, " es eventstream ", 0},
     {&format_rosbag, " rosbag bag ros1 ros1bag ", TAKES_STREAM},
     {&format_aedat4, " aedat4 aedat40 ", TAKES_STREAM},
-    {&format_text, " text txt csv tsv ", TAKES_COLUMNS | TAKES_TIME_UNIT},
+    {&format_npy, " npy numpy ", TAKES_TABLE},
+    {&format_text, " text txt csv tsv ", TAKES_TABLE},
     {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
 };
 
@@ -33,7 +35,6 @@ static const struct {
     size_t offset;
     const char *signature, *description;
 } foreign[] = {
-    {0, "\x93NUMPY", "NumPy"},
     {0, "\x89HDF\r\n", "HDF5"},
     {0, "MATLAB 5.0", "MATLAB"},
     {0, "MATLAB 7.3", "MATLAB"},
@@ -92,6 +93,8 @@ static bool check_options(const Row *row, const ImportOptions *options, Error *e
         !(row->takes & TAKES_TIME_UNIT))
         FAIL(err, ERR_INVALID, "\"time_unit\" does not apply to %s, whose times are microseconds",
              name);
+    if (options->path && !(row->takes & TAKES_PATH))
+        FAIL(err, ERR_INVALID, "\"path\" does not apply to %s, which has no named arrays", name);
     if (options->stream && !(row->takes & TAKES_STREAM))
         FAIL(err, ERR_INVALID, "\"stream\" does not apply to %s, which holds one stream", name);
     return true;

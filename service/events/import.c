@@ -16,11 +16,13 @@ static const char *const time_orders[] = {"check", "sort", "continue", NULL};
     {FIELD(ImportOptions, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE, \
      .help = "the sensor's height in pixels, in place of what the file says"}, \
     {FIELD(ImportOptions, columns, FIELD_TEXT), .max = 255, \
-     .help = "the order of a text file's columns, such as txyp"}, \
+     .help = "the order of a table's columns, such as txyp"}, \
     {FIELD(ImportOptions, time_unit, FIELD_CHOICE), .choices = time_units, .fallback = "auto", \
-     .help = "the unit of a text file's times"}, \
+     .help = "the unit of a table's times"}, \
     {FIELD(ImportOptions, time_order, FIELD_CHOICE), .choices = time_orders, .fallback = "check", \
      .help = "where time steps back by over 10 ms: refuse, sort, or continue from the latest time"}, \
+    {FIELD(ImportOptions, path, FIELD_TEXT), .max = 1024, \
+     .help = "the group, array or variable to read from an HDF5, MATLAB or .npz file"}, \
     {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255, \
      .help = "the number or camera name of the event stream to read from a stereo file"}
 // clang-format on

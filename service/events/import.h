@@ -14,6 +14,7 @@ typedef struct {
     TimeUnit time_unit;
     TimeOrder time_order;
     const char *stream; // the number or name of one of the file's event streams, or NULL
+    const char *path;   // of one of the sets of events in a file of arrays, or NULL
 } ImportOptions;
 
 // The query options of an upload, and the flags of the commands that read local files.

@@ -19,6 +19,7 @@ FORMATS = {
     "rosbag": "rosbag",
     "nmnist_bin": "nmnist",
     "text": "text",
+    "npy": "npy",
 }
 
 

@@ -1,7 +1,6 @@
 """The binary formats: what each one's layout means, and how it is told from the others."""
 
 import gzip
-import io
 import struct
 
 import numpy as np
@@ -113,12 +112,6 @@ def test_options_that_cannot_hold_are_refused(server, query, cause):
     assert cause in refusal(server, WRITERS["evt3"](EVENTS), **query)
 
 
-def saved_by_numpy():
-    file = io.BytesIO()
-    np.save(file, EVENTS)
-    return file.getvalue()
-
-
 FOREIGN = {
     "random": np.random.default_rng(0).bytes(5000),
     "short random": np.random.default_rng(1).bytes(40),
@@ -128,7 +121,6 @@ FOREIGN = {
     "bare array": np.array(EVENTS.tolist(), np.int64).tobytes(),
     "bare evt2": writers.evt2(EVENTS, header=b""),
     "bare evt3": writers.evt3(EVENTS, header=b""),
-    "npy": saved_by_numpy(),
     "gzip": gzip.compress(writers.nmnist(EVENTS)),
     "hdf5": b"\x89HDF\r\n\x1a\n" + bytes(1000),
 }
