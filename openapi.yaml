@@ -736,7 +736,7 @@ components:
     Stream:
       name: stream
       in: query
-      description: The number or camera name of the event stream to read from a stereo file.
+      description: The number, camera name or topic of the event stream to read from a stereo file.
       schema: {type: string, minLength: 1, maxLength: 255}
     Include:
       name: include

@@ -24,7 +24,7 @@ static const char *const time_orders[] = {"check", "sort", "continue", NULL};
     {FIELD(ImportOptions, path, FIELD_TEXT), .max = 1024, \
      .help = "the group, array or variable to read from an HDF5, MATLAB or .npz file"}, \
     {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255, \
-     .help = "the number or camera name of the event stream to read from a stereo file"}
+     .help = "the number, camera name or topic of the event stream to read from a stereo file"}
 // clang-format on
 
 const Field import_fields[] = {RECORDING_FIELDS, {0}};

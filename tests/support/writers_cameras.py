@@ -133,7 +133,7 @@ def event_packet(data, width, height, encoding="evt3", base_ns=0):
 
 
 def bag_file(messages, compression="none", chunk_messages=3, closed=True):
-    """From (topic, type, message) tuples, without an index. An open bag's last chunk has no size."""
+    """From (topic, type, message) tuples, with no index. An open bag's last chunk has no size."""
     numbers, chunks = {}, []
     batches = _batches(messages, chunk_messages)
     for batch in batches:
