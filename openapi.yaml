@@ -66,6 +66,9 @@ paths:
         - $ref: "#/components/parameters/TimeOrder"
         - $ref: "#/components/parameters/ArrayPath"
         - $ref: "#/components/parameters/Stream"
+        - $ref: "#/components/parameters/FlipX"
+        - $ref: "#/components/parameters/FlipY"
+        - $ref: "#/components/parameters/InvertPolarity"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
@@ -190,6 +193,32 @@ paths:
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/recordings/{id}/events:
+    get:
+      operationId: downloadEvents
+      tags: [recordings]
+      summary: Download the events as a NumPy array
+      description: >-
+        A structured `.npy` in time order, with fields `x` and `y` (int16), `t` (int64
+        microseconds) and `p` (int8, 1 for ON and 0 for OFF). A time range that holds no events
+        gives an empty array.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/EventsStart"
+        - $ref: "#/components/parameters/EventsEnd"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/datasets:
     post:
       operationId: addDataset
@@ -208,6 +237,9 @@ paths:
         - $ref: "#/components/parameters/TimeOrder"
         - $ref: "#/components/parameters/ArrayPath"
         - $ref: "#/components/parameters/Stream"
+        - $ref: "#/components/parameters/FlipX"
+        - $ref: "#/components/parameters/FlipY"
+        - $ref: "#/components/parameters/InvertPolarity"
         - $ref: "#/components/parameters/Include"
         - $ref: "#/components/parameters/Layout"
         - $ref: "#/components/parameters/SkipDamaged"
@@ -754,6 +786,31 @@ components:
       in: query
       description: Lists a damaged recording under `skipped`, where it would fail the upload.
       schema: {type: boolean, default: false}
+    FlipX:
+      name: flip_x
+      in: query
+      description: Mirrors the events left to right.
+      schema: {type: boolean}
+    FlipY:
+      name: flip_y
+      in: query
+      description: Mirrors the events top to bottom.
+      schema: {type: boolean}
+    InvertPolarity:
+      name: invert_polarity
+      in: query
+      description: Swaps ON and OFF.
+      schema: {type: boolean}
+    EventsStart:
+      name: t_start_us
+      in: query
+      description: Only events at or after this time, on the recording's own clock.
+      schema: {type: integer, minimum: -2305843009213693952, maximum: 2305843009213693952}
+    EventsEnd:
+      name: t_end_us
+      in: query
+      description: Only events before this time.
+      schema: {type: integer, minimum: -2305843009213693952, maximum: 2305843009213693952}
     Limit:
       name: limit
       in: query

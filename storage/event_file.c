@@ -417,3 +417,30 @@ bool event_writer_take_back(EventWriter *writer, Event *events, size_t count, Er
     writer->clip.events -= count;
     return true;
 }
+
+bool event_writer_flip(EventWriter *writer, Flips flips, uint32_t width, uint32_t height,
+                       Error *err) {
+    if (!flips.x && !flips.y && !flips.polarity)
+        return true;
+    // No coordinate exceeds its last, so one subtraction serves both and never borrows.
+    const uint32_t mirrored = (flips.x ? 0xffff : 0) | (flips.y ? 0x7fff0000 : 0);
+    const uint32_t last = ((width - 1) | (height - 1) << 16) & mirrored;
+    const uint32_t inverted = (uint32_t)flips.polarity << 31;
+    EventClip *clip = &writer->clip;
+    TRY(flush(writer, err));
+    if (lseek(writer->fd, (off_t)record_offset(clip->first), SEEK_SET) < 0)
+        FAIL_ERRNO(err, "cannot write " WHAT);
+    for (uint64_t done = 0, n; done < clip->events; done += n) {
+        n = MIN(clip->events - done, WRITE_RECORDS);
+        TRY(file_read_at(writer->buffer, n * sizeof(Record), writer->fd,
+                         record_offset(clip->first + done), WHAT, err));
+        for (Record *record = writer->buffer; record < writer->buffer + n; record++)
+            record->address =
+                ((record->address & ~mirrored) ^ inverted) | (last - (record->address & mirrored));
+        writer->buffered = n;
+        TRY(flush(writer, err));
+    }
+    if (flips.polarity)
+        clip->on_events = clip->events - clip->on_events;
+    return true;
+}

@@ -39,6 +39,15 @@ void event_writer_expect_sync(EventWriter *writer);
 bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err);
 // Moves the current clip's last `count` events to `events`. The caller must append them again.
 bool event_writer_take_back(EventWriter *writer, Event *events, size_t count, Error *err);
+
+typedef struct {
+    bool x, y, polarity;
+} Flips;
+
+// Mirrors the current clip's events on a sensor of that size, which holds them all, and swaps ON
+// and OFF. They are rewritten in place, because the size may be known only after the last one.
+bool event_writer_flip(EventWriter *writer, Flips flips, uint32_t width, uint32_t height,
+                       Error *err);
 // Closes the current clip, which may be empty, and describes it. The next append starts a new one.
 bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
                            Error *err);

@@ -16,5 +16,5 @@ typedef struct {
     bool (*run)(const Arguments *arguments, Error *err);
 } Command;
 
-extern const Command serve_command, train_command, encode_command, inspect_command,
+extern const Command serve_command, train_command, encode_command, convert_command, inspect_command,
     simulate_command, task_command;

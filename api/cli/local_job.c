@@ -94,20 +94,12 @@ static json_t *look_up_model(void *context, const char *id, Error *err) {
     return description;
 }
 
-// `-o *`, with the output's own name forgotten, makes the first recording the output. So only a
-// file of our own is replaced, or a broken one with the name of such a file.
-static bool protect_recordings(const char *output, Error *err) {
-    struct stat info;
-    if (stat(output, &info) != 0 || info.st_size == 0)
-        return true;
-    const char *extension = strrchr(output, '.');
+static bool recognise_hdf5(bool *ours, const char *path) {
+    Error ignored;
     AUTO(h5) hid_t file = H5I_INVALID_HID;
-    if (h5_open(&file, output, err) ? H5Aexists(file, "format_version") > 0
-                                    : extension && strcmp(extension, ".h5") == 0)
-        return true;
-    FAIL(err, ERR_INVALID,
-         "--output would overwrite %s, which may be one of the recordings; if not, remove it first",
-         output);
+    TRY(h5_open(&file, path, &ignored));
+    *ours = H5Aexists(file, "format_version") > 0;
+    return true;
 }
 
 // Gives the file an id of its own, though another may look the same as text.
@@ -136,7 +128,7 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
             TRY(input_check(job->model, err) && workspace_protect(job->workspace, job->model, err));
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
-    TRY(protect_recordings(job->workspace->output, err));
+    TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
     json_t *spec =
         job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, .context = job}, err);
     if (!spec && *job->read_error.detail)

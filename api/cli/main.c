@@ -10,7 +10,7 @@
 enum { EXIT_USAGE = 2 };
 
 static const Command *const commands[] = {
-    &serve_command,   &train_command,    &encode_command,
+    &serve_command,   &train_command,    &encode_command, &convert_command,
     &inspect_command, &simulate_command, &task_command,
 };
 

@@ -119,6 +119,20 @@ bool workspace_protect(const Workspace *workspace, const char *input, Error *err
     return true;
 }
 
+bool workspace_protect_recordings(const Workspace *workspace, Recognise *recognise,
+                                  const char *extension, Error *err) {
+    const char *output = workspace->output, *dot = strrchr(output, '.');
+    struct stat info;
+    if (stat(output, &info) != 0 || info.st_size == 0)
+        return true;
+    bool ours;
+    if (recognise(&ours, output) ? ours : dot && strcmp(dot, extension) == 0)
+        return true;
+    FAIL(err, ERR_INVALID,
+         "--output would overwrite %s, which may be one of the recordings; if not, remove it first",
+         output);
+}
+
 bool workspace_publish(const Workspace *workspace, const char *name, Error *err) {
     AUTO(free) char *path = text_format(err, "%s/%s", workspace->folder, name);
     AUTO(free) char *parent = folder_of(workspace->output, err);

@@ -17,5 +17,11 @@ DEFINE_AUTO(Workspace, workspace_free)
 
 // Fails if publishing would replace the file at `input`, which is "-" for standard input.
 bool workspace_protect(const Workspace *workspace, const char *input, Error *err);
+// Whether the file is of the output's type, and if so whether this program wrote it.
+typedef bool Recognise(bool *ours, const char *path);
+// `-o *`, with the output's own name forgotten, makes the first recording the output. So this fails
+// unless what publishing would replace is ours, or is broken and has the output's `extension`.
+bool workspace_protect_recordings(const Workspace *workspace, Recognise *recognise,
+                                  const char *extension, Error *err);
 // Syncs the folder's file `name`, and renames it to the output.
 bool workspace_publish(const Workspace *workspace, const char *name, Error *err);

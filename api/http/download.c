@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/http/reply.h"
+#include "common/log.h"
 #include "common/text.h"
 
 typedef struct {
@@ -41,14 +42,26 @@ static Selection select_range(const char *at, uint64_t file_bytes) {
     return (Selection){MHD_HTTP_PARTIAL_CONTENT, first, MIN(last, file_bytes - 1) - first + 1};
 }
 
-static Selection select_part(const Request *request, const char *etag, uint64_t file_bytes) {
+typedef struct {
+    char text[SHA256_HEX_SIZE + 2];
+} Etag;
+
+static Etag etag_of(const Content *content) {
+    Etag etag;
+    snprintf(etag.text, sizeof etag.text, "\"%s\"", content->sha256);
+    return etag;
+}
+
+static Selection select_part(const Request *request, const Content *content) {
+    const Etag etag = etag_of(content);
+    const uint64_t file_bytes = content->bytes;
     // The tag has its quotes, so a search finds it only as a whole member of a list, weak or not.
     const char *held = request_header(request, "If-None-Match");
-    if (held && (strcmp(held, "*") == 0 || strstr(held, etag)))
+    if (held && (strcmp(held, "*") == 0 || strstr(held, etag.text)))
         return (Selection){MHD_HTTP_NOT_MODIFIED, 0, file_bytes};
     const char *if_range = request_header(request, "If-Range");
     if (strcmp(request->method, "GET") == 0 && request_header_starts(request, "Range", "bytes=") &&
-        (!if_range || strcmp(if_range, etag) == 0))
+        (!if_range || strcmp(if_range, etag.text) == 0))
         return select_range(request_header(request, "Range") + strlen("bytes="), file_bytes);
     return (Selection){MHD_HTTP_OK, 0, file_bytes};
 }
@@ -76,28 +89,67 @@ static bool add_disposition(Request *request, const char *users_name, Error *err
                         name, lossy ? "; filename*=UTF-8''" : "", lossy ? encoded : "");
 }
 
-bool reply_download(Request *request, const Content *content, Error *err) {
-    AUTO(close) int fd = content->fd;
-    char etag[SHA256_HEX_SIZE + 2];
-    snprintf(etag, sizeof etag, "\"%s\"", content->sha256);
-    Selection part = select_part(request, etag, content->bytes);
+// Takes over `response`, which holds the part.
+static bool reply_part(Request *request, const Content *content, Selection part,
+                       struct MHD_Response *response, Error *err) {
+    TRY(reply_with(request, part.status, response, err));
     if (part.status == MHD_HTTP_RANGE_NOT_SATISFIABLE) {
         error_set(err, ERR_RANGE, "the Range holds none of the file's %" PRIu64 " bytes",
                   content->bytes);
         return reply_problem(request, err) &&
                reply_header(request, err, "Content-Range", "bytes */%" PRIu64, content->bytes);
     }
-    struct MHD_Response *response =
-        MHD_create_response_from_fd_at_offset64(part.bytes, fd, part.offset);
-    if (response)
-        take_fd(&fd); // the response closes it
-    TRY(reply_with(request, part.status, response, err));
     if (part.status == MHD_HTTP_PARTIAL_CONTENT)
         TRY(reply_header(request, err, "Content-Range", "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64,
                          part.offset, part.offset + part.bytes - 1, content->bytes));
-    return reply_header(request, err, "ETag", "%s", etag) &&
+    return reply_header(request, err, "ETag", "%s", etag_of(content).text) &&
            reply_header(request, err, "Cache-Control", "private, no-cache") &&
            reply_header(request, err, "Accept-Ranges", "bytes") &&
            reply_header(request, err, "Content-Type", "application/octet-stream") &&
            add_disposition(request, content->name, err);
+}
+
+bool reply_download(Request *request, const Content *content, Error *err) {
+    AUTO(close) int fd = content->fd;
+    Selection part = select_part(request, content);
+    struct MHD_Response *response =
+        MHD_create_response_from_fd_at_offset64(part.bytes, fd, part.offset);
+    if (response)
+        take_fd(&fd); // the response closes it
+    return reply_part(request, content, part, response, err);
+}
+
+typedef struct {
+    Export *export;
+    Selection part;
+} ExportPart;
+
+static ssize_t read_export(void *context, uint64_t position, char *data, size_t room) {
+    const ExportPart *source = context;
+    size_t size = MIN(room, source->part.bytes - position);
+    Error err;
+    if (export_read(source->export, data, source->part.offset + position, size, &err))
+        return (ssize_t)size;
+    log_entry(LOG_LEVEL_ERROR, "cannot send a recording's events",
+              json_pack("{so}", "detail", log_text(err.detail)));
+    return MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_export(void *context) {
+    export_close(((ExportPart *)context)->export);
+    free(context);
+}
+
+bool reply_export(Request *request, const Content *content, Export *export, Error *err) {
+    enum { BLOCK_BYTES = 1 << 18 };
+    ExportPart *source = NEW(ExportPart, err);
+    if (!source)
+        LEAVE_AFTER(export_close(export));
+    Selection part = select_part(request, content);
+    *source = (ExportPart){export, part};
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        part.bytes, BLOCK_BYTES, read_export, source, free_export);
+    if (!response)
+        free_export(source);
+    return reply_part(request, content, part, response, err);
 }

@@ -46,6 +46,13 @@ static bool get_content(Request *request, Error *err) {
            reply_download(request, &content, err);
 }
 
+static bool get_events(Request *request, Error *err) {
+    Content content;
+    Export *export =
+        library_open_events(request->library, &content, request->id, request->options, err);
+    return export && reply_export(request, &content, export, err);
+}
+
 static bool add_location(Request *request, const json_t *object, Error *err) {
     return reply_header(request, err, "Location", "/v1/%ss/%s", kind_noun(request->kind),
                         json_text_at(object, "id"));
@@ -112,6 +119,11 @@ static const Field *import_options(Kind kind) {
     return kind == KIND_DATASET ? dataset_fields : import_fields;
 }
 
+static const Field *export_options(Kind kind) {
+    (void)kind;
+    return export_fields;
+}
+
 // `curl -T FILE URL` sends PUT, and appends the file's name to a URL that ends in a slash. So an
 // upload takes either method, and reads {id} as a name.
 // clang-format off
@@ -125,6 +137,7 @@ const Route routes[] = {
     {GET,        "/v1/recordings/{id}",         get_object,    .kind = KIND_RECORDING},
     {DELETE,     "/v1/recordings/{id}",         delete_object, .kind = KIND_RECORDING},
     {GET,        "/v1/recordings/{id}/content", get_content,   .kind = KIND_RECORDING},
+    {GET,        "/v1/recordings/{id}/events",  get_events,    KIND_RECORDING, .query = export_options},
 
     {POST | PUT, "/v1/datasets",                add_events,    KIND_DATASET, &file_body, import_options},
     {POST | PUT, "/v1/datasets/{id}",           add_events,    KIND_DATASET, &file_body, import_options},

@@ -2,7 +2,7 @@
 
     python encode_with_torch.py model.h5 events.npy grids.npy --width 346 --height 260
 
-events.npy is a structured array with fields x, y and t (int64 microseconds), in time order.
+events.npy comes from GET /v1/recordings/{id}/events, or `event-lstm convert FILE -o events.npy`.
 """
 
 import argparse

@@ -19,6 +19,9 @@ static const char *const time_orders[] = {"check", "sort", "continue", NULL};
      .help = "the order of a table's columns, such as txyp"}, \
     {FIELD(ImportOptions, time_unit, FIELD_CHOICE), .choices = time_units, .fallback = "auto", \
      .help = "the unit of a table's times"}, \
+    {FIELD(ImportOptions, flip_x, FIELD_BOOL), .help = "mirror the events left to right"}, \
+    {FIELD(ImportOptions, flip_y, FIELD_BOOL), .help = "mirror the events top to bottom"}, \
+    {FIELD(ImportOptions, invert_polarity, FIELD_BOOL), .help = "swap ON and OFF"}, \
     {FIELD(ImportOptions, time_order, FIELD_CHOICE), .choices = time_orders, .fallback = "check", \
      .help = "where time steps back by over 10 ms: refuse, sort, or continue from the latest time"}, \
     {FIELD(ImportOptions, path, FIELD_TEXT), .max = 1024, \

@@ -15,6 +15,7 @@ typedef struct {
     TimeOrder time_order;
     const char *stream; // the number or name of one of the file's event streams, or NULL
     const char *path;   // of one of the sets of events in a file of arrays, or NULL
+    bool flip_x, flip_y, invert_polarity;
 } ImportOptions;
 
 // The query options of an upload, and the flags of the commands that read local files.

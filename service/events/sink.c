@@ -10,7 +10,8 @@
 #include "service/events/sorter.h"
 
 enum {
-    STRAY_SHARE = 1000, // one event in so many may lie outside the sensor
+    STRAY_SHARE = 1000,      // one event in so many may lie outside the sensor
+    LONE_STRAY_EVENTS = 100, // and so may a single one, among this many
 };
 
 typedef struct {
@@ -29,6 +30,7 @@ struct Sink {
     EventWriter *writer;
     Sorter *sorter;
     TimeOrder time_order;
+    Flips flips;
     Axis x, y;
     uint64_t seen;     // events so far, dropped ones too; messages number them from 1
     int64_t latest_us; // of the events that were kept
@@ -44,6 +46,7 @@ Sink *sink_create(EventWriter *writer, const ImportOptions *options, const char 
     TRY(sink);
     *sink = (Sink){.writer = writer,
                    .time_order = options->time_order,
+                   .flips = {options->flip_x, options->flip_y, options->invert_polarity},
                    .x = {"width", "x", options->width, NULL},
                    .y = {"height", "y", options->height, NULL},
                    .latest_us = -(int64_t)MAX_TIME_US,
@@ -262,7 +265,7 @@ static bool report_outside(Sink *sink, Error *err) {
     snprintf(first, sizeof first, "first event %" PRIu64 ", at %s = %u with a %s of %" PRId64,
              outside->first_number, axis->coordinate, wide ? outside->first.x : outside->first.y,
              axis->option, axis->size);
-    if (outside->count > sink->seen / STRAY_SHARE)
+    if (outside->count > MAX(sink->seen / STRAY_SHARE, sink->seen >= LONE_STRAY_EVENTS ? 1 : 0))
         FAIL(err, ERR_UNREADABLE,
              "%" PRIu64 " of %" PRIu64 " events lie outside the sensor (%s), so the layout or the "
              "size is wrong; check \"width\" and \"height\", and \"format\" or \"columns\"",
@@ -302,6 +305,7 @@ bool sink_finish(Sink *sink, EventClip *clip, Error *err) {
     TRY(axis_measure(&sink->x, kept, err) && axis_measure(&sink->y, kept, err));
     report_assumptions(sink);
     TRY(sorter_finish(sink->sorter, err));
-    return event_writer_end_clip(sink->writer, clip, (uint32_t)sink->x.size, (uint32_t)sink->y.size,
-                                 err);
+    uint32_t width = (uint32_t)sink->x.size, height = (uint32_t)sink->y.size;
+    return event_writer_flip(sink->writer, sink->flips, width, height, err) &&
+           event_writer_end_clip(sink->writer, clip, width, height, err);
 }

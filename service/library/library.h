@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/memory.h"
+#include "service/events/export.h"
 #include "service/options/fields.h"
 #include "storage/files.h"
 #include "storage/kind.h"
@@ -53,6 +54,11 @@ typedef struct {
 // The stored file of any object but a job.
 bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
                           Error *err);
+
+// A recording's events as a .npy. `query` is an object of export_fields. `content` gets no file,
+// and its sha256 stands for the bytes without being theirs.
+Export *library_open_events(Library *library, Content *content, const char *id, const json_t *query,
+                            Error *err);
 
 // A file on its way in. Freeing it removes whatever was not published.
 typedef struct Upload Upload;

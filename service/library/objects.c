@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/json.h"
 #include "common/log.h"
+#include "common/text.h"
 
 // `running` must be older than `job`: a worker drops its progress after it has ended the job, so
 // the other order could show a running job back at zero.
@@ -92,6 +94,11 @@ char *events_path(const Store *store, Kind kind, const char *id, Error *err) {
     return blobs_path(store->blobs, json_text_at(place, "events_blob"), err);
 }
 
+// For a file that would not open: if its object has been deleted meanwhile, that is the error.
+static void blame_deletion(Library *library, Kind kind, const char *id, Error *err) {
+    json_decref(catalogue_locate(library->store->database, kind, id, err));
+}
+
 bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
                           Error *err) {
     json_auto_t *place = catalogue_locate(library->store->database, kind, id, err);
@@ -101,8 +108,7 @@ bool library_open_content(Library *library, Content *content, Kind kind, const c
     content->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (content->fd < 0) {
         error_set_errno(err, "cannot open the file of %s %s", kind_noun(kind), id);
-        // If it has been deleted meanwhile, that is the error to give.
-        LEAVE_AFTER(json_decref(catalogue_locate(library->store->database, kind, id, err)));
+        LEAVE_AFTER(blame_deletion(library, kind, id, err));
     }
     content->bytes = (uint64_t)json_integer_value(json_object_get(place, "bytes"));
     snprintf(content->sha256, sizeof content->sha256, "%s", json_text_at(place, "sha256"));
@@ -112,4 +118,29 @@ bool library_open_content(Library *library, Content *content, Kind kind, const c
                 strlen(name) + strlen(".h5") <= MAX_NAME_BYTES;
     snprintf(content->name, sizeof content->name, "%s%s", name, bare ? ".h5" : "");
     return true;
+}
+
+Export *library_open_events(Library *library, Content *content, const char *id, const json_t *query,
+                            Error *err) {
+    ExportRange range;
+    TRY(export_parse_range(&range, query, err));
+    json_auto_t *place = catalogue_locate(library->store->database, KIND_RECORDING, id, err);
+    TRY(place);
+    const char *blob = json_text_at(place, "events_blob"), *name = json_text_at(place, "name");
+    AUTO(free) char *path = blobs_path(library->store->blobs, blob, err);
+    TRY(path);
+    AUTO(export_close) Export *export = export_open(path, range, err);
+    if (!export)
+        LEAVE_AFTER(blame_deletion(library, KIND_RECORDING, id, err));
+    *content = (Content){.fd = -1, .bytes = export->bytes};
+    // Not the upload's own name, which may end in .npy too.
+    const char *dot = strrchr(name, '.');
+    int stem = (int)(dot ? (size_t)(dot - name) : strlen(name));
+    if (snprintf(content->name, sizeof content->name, "%.*s.events.npy", stem, name) >
+        MAX_NAME_BYTES)
+        strcpy(content->name, "events.npy");
+    AUTO(free)
+    char *key = text_format(err, "%s %" PRIu64 " %" PRIu64, id, export->first, export->events);
+    TRY(key && sha256_of(content->sha256, key, strlen(key), err));
+    return TAKE(export);
 }

@@ -1,5 +1,7 @@
 """The rules about size, polarity and time order, which are the same for every format."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -138,3 +140,20 @@ def test_time_limits(server):
         assert "2^61" in server.upload(writers.aedat4(at_times(*times)), 422)["detail"]
     resets = writers.aedat4(at_times(2**61, 0, 1))
     assert "2^61" in server.upload(resets, 422, time_order="continue")["detail"]
+
+
+@pytest.mark.parametrize("stated", [(), (700, 500)], ids=["measured", "stated"])
+@pytest.mark.parametrize(("x", "y", "polarity"), [*itertools.product([False, True], repeat=3)])
+def test_flips(server, stated, x, y, polarity):
+    events = random_events(70_001, 346, 260, start_us=10_000)
+    events["x"][0], events["x"][-1] = 0, 399  # the width shows only at the end
+    events["t"][::1000] -= 5000
+    file = writers.dat(events, *stated)
+    recording, stored = upload_and_read(server, file, flip_x=x, flip_y=y, invert_polarity=polarity)
+    width, height = stated or (400, 260)
+    for name, flipped, last in ("x", x, width - 1), ("y", y, height - 1), ("p", polarity, 1):
+        if flipped:
+            events[name] = last - events[name]
+    assert np.array_equal(stored, in_order(events))
+    assert (recording["width"], recording["height"]) == (width, height)
+    assert recording["on_events"] == events["p"].sum()

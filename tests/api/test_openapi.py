@@ -166,6 +166,7 @@ def test_every_operation_answers_as_described(own_server):
             made[collection] = call(method, f"/v1/{collection}/{{id}}", 201, "a", data=file)
     _, made["jobs"] = run_jobs(call, made["recordings"])
     made["artifacts"] = made["jobs"]["artifacts"][0]
+    call("get", "/v1/recordings/{id}/events", 200, made["recordings"]["id"])
     call("post", "/v1/jobs", 400, data=b"{")
     call("post", "/v1/jobs", 422, json={"type": "encode"})
     call("post", "/v1/jobs/{id}/cancel", 409, made["jobs"]["id"])

@@ -7,7 +7,6 @@ import h5py
 import numpy as np
 import pytest
 
-from support.event_file import upload_and_read
 from support.product import ROOT, run
 
 pytestmark = pytest.mark.torch
@@ -24,8 +23,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def recording(server, folder):
     run("simulate", "-o", folder / "scene.raw", "--width", 96, "--height", 64, "--events", 50000)
-    uploaded, events = upload_and_read(server, folder / "scene.raw")
-    np.save(folder / "events.npy", events)
+    uploaded = server.upload(folder / "scene.raw")
+    events = server.get(f"/v1/recordings/{uploaded['id']}/events")
+    (folder / "events.npy").write_bytes(events.content)
     return uploaded
 
 
