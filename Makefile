@@ -5,7 +5,8 @@ CFLAGS ?= -O2 -g
 # For example SANITIZE=address,undefined; give each setting its own BUILD folder.
 SANITIZE ?=
 
-PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive
+PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive \
+            matio blosc liblzf
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 

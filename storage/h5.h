@@ -19,6 +19,9 @@ void h5_enter(void);
 
 bool h5_open(hid_t *file, const char *path, Error *err);
 bool h5_exists(hid_t parent, const char *name);
+// Tells the files that we write from all others.
+typedef enum { H5_FOREIGN, H5_MODEL, H5_GRIDS } H5Product;
+H5Product h5_product(hid_t file);
 // Refuses external links, external storage and virtual datasets.
 bool h5_open_dataset(hid_t *dataset, hid_t parent, const char *name, Error *err);
 

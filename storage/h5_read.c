@@ -49,6 +49,14 @@ bool h5_exists(hid_t parent, const char *name) {
     return H5Lexists(parent, name, access) > 0 || external;
 }
 
+H5Product h5_product(hid_t file) {
+    if (H5Aexists(file, "format_version") <= 0)
+        return H5_FOREIGN;
+    if (h5_exists(file, "/grids"))
+        return H5_GRIDS;
+    return h5_exists(file, "/encoder") ? H5_MODEL : H5_FOREIGN;
+}
+
 bool h5_open_dataset(hid_t *dataset, hid_t parent, const char *name, Error *err) {
     bool external = false;
     AUTO(h5) hid_t access = local_access(&external);

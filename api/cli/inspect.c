@@ -29,9 +29,9 @@ static json_t *describe_grids(hid_t file, Error *err) {
 static json_t *describe_content(const char **kind, const char *held, const char *name,
                                 const json_t *options, const char *folder, Error *err) {
     AUTO(h5) hid_t file = H5I_INVALID_HID;
-    bool is_hdf5 = h5_open(&file, held, err);
-    bool is_grids = is_hdf5 && h5_exists(file, "/grids");
-    if (!is_grids && !(is_hdf5 && h5_exists(file, "/encoder"))) {
+    H5Product product = h5_open(&file, held, err) ? h5_product(file) : H5_FOREIGN;
+    bool is_grids = product == H5_GRIDS;
+    if (product == H5_FOREIGN) {
         *kind = "recording";
         return input_import(held, name, options, folder, err);
     }

@@ -23,7 +23,10 @@ typedef struct {
     ARRAY(Member) members; // none if it holds no numbers, or has over two dimensions
     char *obstacle;        // a sentence that says why it must not be read, or NULL
     size_t position;       // in the order of listing
-    void *handle;          // the format's own
+    union {                // how the format finds the items again
+        void *handle;
+        uint64_t start_byte;
+    };
 } Array;
 
 // A few numbers, or a short text.

@@ -26,6 +26,9 @@ static const Row rows[] = {
     {&format_rosbag, " rosbag bag ros1 ros1bag ", TAKES_STREAM},
     {&format_aedat4, " aedat4 aedat40 ", TAKES_STREAM},
     {&format_npy, " npy numpy ", TAKES_TABLE},
+    {&format_npz, " npz ", TAKES_TABLE | TAKES_PATH},
+    {&format_mat, " mat matlab ", TAKES_TABLE | TAKES_PATH},
+    {&format_hdf5, " hdf5 h5 hdf ", TAKES_TABLE | TAKES_PATH},
     {&format_text, " text txt csv tsv ", TAKES_TABLE},
     {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
 };
@@ -35,9 +38,6 @@ static const struct {
     size_t offset;
     const char *signature, *description;
 } foreign[] = {
-    {0, "\x89HDF\r\n", "HDF5"},
-    {0, "MATLAB 5.0", "MATLAB"},
-    {0, "MATLAB 7.3", "MATLAB"},
     {0, "\x1f\x8b\x08", "compressed with gzip (unpack it first)"},
     {0, "\3757zXZ", "compressed with xz (unpack it first)"},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd (unpack it first)"},

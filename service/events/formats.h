@@ -4,7 +4,7 @@
 #include "service/events/reader.h"
 
 extern const Format format_evt2, format_evt3, format_dat, format_aedat4, format_nmnist, format_text;
-extern const Format format_npy;
+extern const Format format_npy, format_npz, format_hdf5, format_mat;
 extern const Format format_evt21, format_aedat1, format_aedat2, format_aedat3, format_es,
     format_rosbag;
 

@@ -20,6 +20,8 @@ FORMATS = {
     "nmnist_bin": "nmnist",
     "text": "text",
     "npy": "npy",
+    "hdf5": "hdf5",
+    "mat": "mat",
 }
 
 
