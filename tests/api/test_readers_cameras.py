@@ -87,7 +87,7 @@ def test_aedat2_record_that_begins_like_a_header_line(server, newline, x):
 
 
 def test_aedat2_long_header(server):
-    header = cameras.jaer_header("DVS128") + "#<entry é/>\r\n#\r\n".encode() * 20_000
+    header = cameras.jaer_header("DVS128") + "#<entry é/>\r\n#\n".encode() * 20_000
     header += b"#" + b"x" * 300_000 + b"\r\n"
     assert read(server, cameras.aedat2_dvs128(EVENTS, header)) == (EVENTS.tolist(), [])
 

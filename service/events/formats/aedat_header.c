@@ -52,13 +52,14 @@ static bool take_line(AedatHeader *header, const char *text) {
 #undef BEGINS
 }
 
-// The last line is optional, and a record may begin with '#', even with "#\n". Any longer line
-// would run into a byte of the record that is not text.
-static bool is_record(Bytes rest, size_t line_bytes, bool lines_end_in_crlf) {
-    if (line_bytes > RECORD_BYTES || rest.data[line_bytes - 2] == '\r')
-        return false;
-    return lines_end_in_crlf || (line_bytes == 2 && rest.size >= RECORD_BYTES &&
-                                 rest.data[2] != 0 && rest.data[2] % 8 == 0 && rest.data[3] == 0);
+// The header's last line is optional, and a record may begin with '#' and hold a newline. In
+// version 2 that takes a DAVIS address that begins with "#\n" and ends in 11 clear bits; in a file
+// with bare newlines, "#\n\0\0" is likelier an empty line before a DVS128's address.
+static bool is_record(Bytes rest, size_t line_bytes, int major_version, bool after_crlf) {
+    if (major_version == 1)
+        return after_crlf && line_bytes <= RECORD_BYTES && rest.data[line_bytes - 2] != '\r';
+    return major_version == 2 && line_bytes == 2 && rest.size >= RECORD_BYTES &&
+           rest.data[2] % 8 == 0 && rest.data[3] == 0 && (after_crlf || rest.data[2] != 0);
 }
 
 static size_t text_bytes(Bytes bytes) {
@@ -97,7 +98,7 @@ bool aedat_header_read(AedatHeader *header, Source *source, int major_version, E
                  MAX_LINE_BYTES);
         if (end == rest.size)
             FAIL(err, ERR_NO_EVENTS, "the file ends inside its header, so it holds no events");
-        if (rest.data[end] != '\n' || is_record(rest, end + 1, crlf))
+        if (rest.data[end] != '\n' || is_record(rest, end + 1, major_version, crlf))
             break;
         crlf = rest.data[end - 1] == '\r';
         char text[256];
