@@ -1,33 +1,46 @@
-// Every order gets points for how well the values suit their roles. In a real recording the
-// misfits decide by a wide margin; the lesser clues matter in files of a few events. A few misfits
-// cost little, so that a stray polarity is reported as such, and does not turn the table around.
+// Every order gets the likelihood of the values in its roles, and one is taken only if it is far
+// likelier than each that would give other events. In a real recording the misfits decide by a wide
+// margin. In a file of a few events, the sizes of the numbers do: a reading is the less likely the
+// larger the sensor, the first time and the steps that it implies.
 #include "service/events/column_order.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/limits.h"
 
-// Points. One misfit can be outweighed by the clues, and many cannot.
+// All scores are log10 of a likelihood, so -3 is one chance in a thousand.
+static const double MARGIN = 2.3;
+// Beyond the margin, so that a y of 0 or 1 does not put the polarity's place in doubt.
+static const double UNUSUAL_ORDER = -2.6;
+// Given back to an unusual rival that finds its times in another column of larger numbers.
+static const double OTHER_TIMES = 1.6;
+// A few misfits cost little, so that a stray is reported as such, and does not turn the table
+// around.
+static const double FEW_MISFITS = -3, MANY_MISFITS = -80;
+static const double SMALL_STEP_BACK = -1.5, CLOCK_RESET = -3, UNSORTED_ROW = -1.5, UNSORTED = -20;
+static const double STARTS_AT_ZERO = -0.5, TIME_STANDS_STILL = -1, ROUND_TIMES = -1.3;
+static const double BEYOND_CAMERAS = -1.5;
+// `0 5 7 1` is typed by hand, and people who start at 0 begin with the time.
+static const double TYPED_EXAMPLE = 1.5;
+
 enum {
-    FEW_STEPS_BACK = -2,
-    FEW_MISFITS = -3,
-    MANY_STEPS_BACK = -12,
-    MANY_MISFITS = -24,
-    HABITUAL = 5,
-    CLUE = 2,
-    STRONG_CLUE = 5,
+    // Sizes count in this many rows only. Neighbouring events are alike, so more add no evidence.
+    SIZED_ROWS = 4,
+    CAMERA_SIDE = 1280,
 };
 
 typedef struct {
-    int points[ROLE_COUNT];
-    int64_t largest; // of the values, up to MAX_SENSOR_SIDE
+    double scores[ROLE_COUNT];
+    int64_t largest; // of the values that could be coordinates
+    bool is_polarity;
 } Profile;
 
 typedef struct {
     Role roles[MAX_COLUMNS];
     size_t of[ROLE_COUNT];
-    int points;
-    int64_t side; // of the sensor that it implies
+    double score;
+    bool unusual;
 } Order;
 
 OrderName column_order_name(const Role *roles, size_t width) {
@@ -48,7 +61,12 @@ static double real_at(const Sample *sample, size_t row, size_t column) {
     return (double)value.whole + (double)value.billionths / BILLION;
 }
 
-static int time_points(const Sample *sample, size_t column) {
+// Of one whole number, where every order of magnitude is as likely as the next.
+static double size_score(double value) {
+    return -log10(1 + M_E * fabs(value));
+}
+
+static double sorting_score(const Sample *sample, size_t column) {
     double low = real_at(sample, 0, column), high = low;
     for (size_t row = 1; row < sample->rows; row++) {
         low = MIN(low, real_at(sample, row, column));
@@ -62,35 +80,72 @@ static int time_points(const Sample *sample, size_t column) {
         far_back += step < (low - high) / 16;
     }
     if (far_back > MAX(1, sample->rows / 64) || back > MAX(1, sample->rows / 2))
-        return MANY_STEPS_BACK;
-    if (far_back > 0 && sample->rows > 4) // enough rows for a sorted rival to be no accident
-        return FEW_MISFITS;
+        return MAX(UNSORTED, UNSORTED_ROW * (double)sample->rows);
     if (back > 0)
-        return FEW_STEPS_BACK + (forward > back ? CLUE : 0);
-    return 4 * forward >= sample->rows ? CLUE : 0;
+        return far_back > 0 ? CLOCK_RESET : SMALL_STEP_BACK;
+    return 4 * forward < sample->rows - 1 ? TIME_STANDS_STILL : 0;
 }
 
-static int misfit_points(size_t misfits, size_t rows) {
-    if (misfits == 0)
+// Times such as 100, 200 and 300 are seldom coordinates.
+static double roundness_score(const Sample *sample, size_t column, size_t rows) {
+    int zeros = 3, nonzero = 0;
+    for (size_t row = 0; row < rows; row++) {
+        int64_t value = value_at(sample, row, column).whole;
+        nonzero += value != 0;
+        zeros = MIN(zeros, (value % 10 == 0) + (value % 100 == 0) + (value % 1000 == 0));
+    }
+    return MAX(0, ROUND_TIMES + zeros * nonzero);
+}
+
+static double time_score(const Sample *sample, size_t column) {
+    const double any_start = -1, any_rate = -0.7; // one among 10 and 5 orders of magnitude
+    size_t rows = MIN(sample->rows, SIZED_ROWS);
+    double first = real_at(sample, 0, column);
+    double score = first != 0 ? any_start + size_score(first) : STARTS_AT_ZERO;
+    for (size_t row = 1; row < rows; row++) {
+        double time = real_at(sample, row, column);
+        score += MAX(size_score(time - real_at(sample, row - 1, column)), size_score(time));
+    }
+    return score + (rows > 1 ? any_rate : 0) + roundness_score(sample, column, rows) +
+           sorting_score(sample, column);
+}
+
+// The values that a role cannot have.
+typedef struct {
+    size_t count;
+    double largest;
+} Misfits;
+
+static void misfits_add(Misfits *misfits, int64_t value) {
+    *misfits = (Misfits){misfits->count + 1, MAX(misfits->largest, fabs((double)value))};
+}
+
+static double misfits_score(Misfits misfits, size_t rows) {
+    if (misfits.count == 0)
         return 0;
-    return misfits <= MAX(1, rows / 8) ? FEW_MISFITS : MANY_MISFITS;
+    return misfits.count > MAX(1, rows / 8) ? MANY_MISFITS : FEW_MISFITS - log10(misfits.largest);
 }
 
 static Profile profile_column(const Sample *sample, size_t column) {
     Profile profile = {0};
-    size_t fractions = 0, off_sensor = 0, not_polarity = 0;
+    Misfits off_sensor = {0}, not_polarity = {0};
+    double fractional = 0;
     for (size_t row = 0; row < sample->rows; row++) {
         Value value = value_at(sample, row, column);
-        fractions += value.billionths != 0;
-        off_sensor += value.whole < 0 || value.whole >= MAX_SENSOR_SIDE;
-        not_polarity += value.whole < -1 || value.whole > 1;
-        profile.largest = MAX(profile.largest, MIN(value.whole, MAX_SENSOR_SIDE));
+        if (value.billionths)
+            fractional = MANY_MISFITS;
+        if (value.whole < 0 || value.whole >= MAX_SENSOR_SIDE)
+            misfits_add(&off_sensor, value.whole);
+        else
+            profile.largest = MAX(profile.largest, value.whole);
+        if (value.whole < -1 || value.whole > 1)
+            misfits_add(&not_polarity, value.whole);
     }
-    int fractional = fractions > 0 ? MANY_MISFITS : 0;
-    profile.points[ROLE_X] = fractional + misfit_points(off_sensor, sample->rows);
-    profile.points[ROLE_Y] = profile.points[ROLE_X];
-    profile.points[ROLE_P] = fractional + misfit_points(not_polarity, sample->rows);
-    profile.points[ROLE_T] = time_points(sample, column);
+    profile.scores[ROLE_X] = fractional + misfits_score(off_sensor, sample->rows);
+    profile.scores[ROLE_Y] = profile.scores[ROLE_X];
+    profile.scores[ROLE_P] = fractional + misfits_score(not_polarity, sample->rows);
+    profile.scores[ROLE_T] = time_score(sample, column);
+    profile.is_polarity = profile.scores[ROLE_P] == 0;
     return profile;
 }
 
@@ -108,22 +163,17 @@ static bool is_order(const Order *order, const char *letters) {
 
 static void score_order(Order *order, const Profile *profiles, const Sample *sample) {
     for (Role role = 0; role < ROLE_COUNT; role++)
-        order->points += profiles[order->of[role]].points[role];
+        order->score += profiles[order->of[role]].scores[role];
+    int64_t largest = MAX(profiles[order->of[ROLE_X]].largest, profiles[order->of[ROLE_Y]].largest);
+    order->score -= 2 * (double)MIN(sample->rows, SIZED_ROWS) * log10((double)MAX(largest, 1) + 1);
+    if (largest >= CAMERA_SIDE)
+        order->score += BEYOND_CAMERAS;
     bool time_first = is_order(order, "txyp");
-    if (time_first || is_order(order, "xypt") || is_order(order, "xytp"))
-        order->points += HABITUAL;
-    if (time_first && real_at(sample, 0, order->of[ROLE_T]) == 0)
-        order->points += CLUE;
-    order->side = MAX(profiles[order->of[ROLE_X]].largest, profiles[order->of[ROLE_Y]].largest);
-    // Among one-digit numbers, size says nothing against the commonest order.
-    order->side = MAX(order->side, time_first ? 1 : 4);
-}
-
-// Times that are mistaken for coordinates make the sensor much larger.
-static int points_against(const Order *order, const Order *rival) {
-    if (rival->side >= 32 * order->side)
-        return order->points + STRONG_CLUE;
-    return order->points + (rival->side >= 4 * order->side ? CLUE : 0);
+    order->unusual = !time_first && !is_order(order, "xypt") && !is_order(order, "xytp");
+    if (order->unusual)
+        order->score += UNUSUAL_ORDER;
+    if (time_first && largest < 10 && real_at(sample, 0, order->of[ROLE_T]) == 0)
+        order->score += TYPED_EXAMPLE;
 }
 
 static bool give_same_events(const Order *a, const Order *b, const Sample *sample) {
@@ -153,14 +203,22 @@ static bool make_order(Order *order, unsigned code, const Role *named, const siz
            (x < y || named[x] != ROLE_NONE || named[y] != ROLE_NONE);
 }
 
-// An order that is at least as likely as `order` and reads the sample differently, or NULL.
-static const Order *find_rival(const Order *order, const Order *orders, size_t count,
-                               const Sample *sample) {
-    for (const Order *rival = orders; rival < orders + count; rival++)
-        if (rival != order && points_against(rival, order) >= points_against(order, rival) &&
-            !give_same_events(order, rival, sample))
-            return rival;
-    return NULL;
+// The likeliest order that reads the sample differently from `best`, if it is believable too.
+static const Order *find_rival(const Order *best, const Order *orders, size_t count,
+                               const Profile *profiles, const Sample *sample) {
+    const Order *rival = NULL;
+    double to_beat = best->score - MARGIN;
+    for (const Order *order = orders; order < orders + count; order++) {
+        size_t time = order->of[ROLE_T];
+        bool other_times = order->unusual && !best->unusual && time != best->of[ROLE_T] &&
+                           !profiles[time].is_polarity;
+        double score = order->score + (other_times ? OTHER_TIMES : 0);
+        if (score > to_beat && !give_same_events(best, order, sample)) {
+            rival = order;
+            to_beat = score;
+        }
+    }
+    return rival;
 }
 
 bool column_order_infer(Role *roles, const size_t *unnamed, size_t count, const Sample *sample,
@@ -175,11 +233,12 @@ bool column_order_infer(Role *roles, const size_t *unnamed, size_t count, const 
         if (make_order(&orders[found], code, roles, unnamed, count, sample->width))
             score_order(&orders[found++], profiles, sample);
     for (size_t i = 1; i < found; i++)
-        if (points_against(&orders[i], &orders[best]) > points_against(&orders[best], &orders[i]))
+        if (orders[i].score > orders[best].score)
             best = i;
 
-    const Order *rival = find_rival(&orders[best], orders, found, sample);
-    if (rival)
+    const Order *rival = find_rival(&orders[best], orders, found, profiles, sample);
+    // A polarity that is none is refused anyway, by a message that names its event.
+    if (rival && profiles[orders[best].of[ROLE_P]].is_polarity)
         FAIL(err, ERR_AMBIGUOUS,
              "the values do not settle the order of the columns; name it with the columns option, "
              "such as columns=%s or columns=%s",

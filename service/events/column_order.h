@@ -4,7 +4,7 @@
 #include "service/events/columns.h"
 
 // Gives each role that `roles` [width] lacks to one of the `unnamed` columns, of which there are
-// as many as roles are lacking. ERR_AMBIGUOUS unless one order is likelier than every other.
+// as many as roles are lacking. ERR_AMBIGUOUS unless one order is far likelier than every other.
 bool column_order_infer(Role *roles, const size_t *unnamed, size_t count, const Sample *sample,
                         Error *err);
 

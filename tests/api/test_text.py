@@ -8,7 +8,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import numpy as np
 import pytest
 
-from support.event_file import upload_and_read
+from support.event_file import download_events, upload_and_read
 
 
 def make_events(count, seed=0):
@@ -169,6 +169,56 @@ def test_seconds_are_rounded_from_their_digits(read, quote):
 )
 def test_tiny_files(read, text, query, events):
     assert read(text, **query)[0] == events
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1132 238 1 1\n",
+        "299 34 54 1\n",
+        "41 28 411 0\n",
+        "29 61 55 1\n29 345 238 0\n",
+        "979 69 24 0\n1172 367 24 1\n",
+        "48 17 0 0\n141 10 5 1\n176 40 5 0\n",
+    ],
+)
+def test_tiny_files_with_two_believable_orders_are_refused(server, text):
+    problem = server.upload(text.encode(), 422)
+    assert problem["code"] == "ambiguous_file"
+    assert "columns=" in problem["detail"]
+
+
+@pytest.mark.parametrize("template", ["{t} {x} {y} {p}", "{x},{y},{p},{t}", "{x} {y} {t} {p}"])
+@pytest.mark.parametrize(
+    "events",
+    [
+        [(10, 20, 100, 1), (11, 21, 200, 0), (12, 22, 300, 1)],
+        [(215, 102, 1003, 0), (17, 131, 1250, 1), (140, 9, 1871, 1)],
+        [(1, 1, 0, 1), (2, 1, 250, 1)],
+        [(0, 0, 10, 1), (2, 1, 20, 0), (1, 0, 30, 1)],
+        [(120, 90, 6_400_000, 1)],
+        [(5, 7, t, 1) for t in range(5000)],
+        [(i * 7 % 64, i * 5 % 48, 1000, 1) for i in range(1000)],
+    ],
+    ids=lambda events: str(events[-1]),
+)
+def test_ordinary_events_in_a_habitual_order_are_read(read, template, events):
+    assert read(rows(template, events))[0] == events
+
+
+def test_random_tiny_files_are_read_rightly_or_refused(server):
+    rng, read_rightly = random.Random(0), 0
+    for _ in range(150):
+        events = make_events(rng.randint(1, 3), rng.random())
+        order = rng.choice(["txyp", "xypt", "xytp"])
+        text = rows(" ".join(f"{{{role}}}" for role in order), events)
+        answer = server.post("/v1/recordings", data=text)
+        if answer.ok:
+            assert download_events(server, answer.json()).tolist() == events, text
+            read_rightly += 1
+        else:
+            assert "columns=" in answer.json()["detail"], text
+    assert read_rightly > 40
 
 
 def test_a_constant_time_is_not_mistaken_for_a_coordinate(read):
