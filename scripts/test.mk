@@ -5,12 +5,12 @@ BENCH_FLAGS ?=
 WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: test test-sanitize test-torch test-full bench
+.PHONY: test test-sanitize test-torch test-slow test-ci test-full bench
 
 test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
 	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS)
 	@$(MAKE) --no-print-directory unit
-	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m 'not torch'
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m 'not torch and not slow'
 
 # Every process writes its report to a file, so that none is lost with a child's stderr, or taken
 # for an exit code that a test expects.
@@ -27,8 +27,17 @@ test-torch: setup-torch ## check gradients and the example against PyTorch
 	@$(MAKE) $(PARALLEL) all $(BUILD)/lstm-driver
 	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
+test-slow: setup-test ## import and encode 400 million events; needs 10 GB of disk
+	@$(MAKE) $(PARALLEL) all
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m slow
+
+CI_STAGES := test lint test-sanitize test-torch
+test-ci: STAGES = $(CI_STAGES)
+test-full: STAGES = $(CI_STAGES) test-slow
+test-ci: ## run every linter, and every test but the slow ones
 test-full: ## run every test and linter
-	@failed=; for target in test lint test-sanitize test-torch; do \
+test-ci test-full:
+	@failed=; for target in $(STAGES); do \
 	    $(MAKE) --no-print-directory $$target || failed="$$failed $$target"; \
 	done; \
 	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import encoding, training
+from bench import encoding, scaling, training
 from bench.harness import Bench, Row
 from bench.report import report
 from support.product import Server
@@ -14,6 +14,7 @@ from support.product import Server
 BENCHMARKS = {
     "encode": encoding.run,
     "train": training.run,
+    "scale": scaling.run,
 }
 
 
