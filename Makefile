@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 SANITIZE ?=
 
 PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive \
-            matio blosc liblzf
+            matio blosc liblzf zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 
@@ -58,7 +58,7 @@ $(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(sort $(dir $(EMBEDDED)))
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ $(LIBS) -lcmocka -lz
+	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 unit: $(UNIT_TESTS) ## run the C unit tests
 	@set -e; for test in $^; do $$test; done

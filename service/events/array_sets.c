@@ -84,13 +84,13 @@ static uint64_t table_width(const Array *array) {
     return MIN(array->outer, array->inner);
 }
 
-static Rank rank_array(const Array *array) {
+static Rank rank_array(const Array *array, bool alone) {
     bool plain = is_plain(array);
     uint64_t width = plain ? table_width(array) : array->members.count;
     if (width < ROLE_COUNT || width > MAX_COLUMNS || (!plain && !is_vector(array)))
         return RANK_NONE;
     bool says_events = strcasestr(array_name(array), "event");
-    if (plain && is_vector(array) && *array_name(array) && (!says_events || field_roles(array)))
+    if (plain && is_vector(array) && !alone && (!says_events || field_roles(array)))
         return RANK_NONE; // four numbers are one event only where nothing else is likelier
     unsigned roles = 0;
     for (size_t i = 0; i < array->members.count; i++)
@@ -144,7 +144,7 @@ static bool find_sets(Sets *sets, Arrays *arrays, Error *err) {
         Set group = {&list[first], end - first, rank_group(&list[first], end - first)};
         TRY(!group.rank || PUSH(*sets, group, err));
         for (size_t i = first; i < end; i++) {
-            Set single = {&list[i], 0, rank_array(&list[i])};
+            Set single = {&list[i], 0, rank_array(&list[i], count == 1)};
             TRY(!single.rank || PUSH(*sets, single, err));
         }
     }

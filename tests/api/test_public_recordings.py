@@ -75,7 +75,7 @@ def test_trains_and_encodes(server, shared, entry, tmp_path):
 @pytest.mark.parametrize("entry", entries(readable=False))
 def test_other_formats_are_refused_whatever_their_name(server, shared, entry):
     problem = server.upload(shared / "recordings" / entry["path"], 422, name="events.bin")
-    assert "cannot be read" in problem["detail"] or entry["refuse"] in problem["detail"]
+    assert entry["refuse"] in problem["detail"]
 
 
 def test_headerless_capture_is_not_taken_for_nmnist(server, shared):

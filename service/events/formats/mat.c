@@ -1,6 +1,8 @@
 // MATLAB's .mat. Version 7.3 goes to our HDF5 reader, because matio would follow its links to
 // other files. Versions 5 to 7 go to matio, which unpacks a variable only as a whole.
+#define ZLIB_CONST
 #include <matio.h>
+#include <zlib.h>
 
 #include "common/text.h"
 #include "service/events/arrays.h"
@@ -130,8 +132,39 @@ static bool list_variable(Arrays *arrays, matvar_t *variable, const char *parent
            array_add_member(array, "", member, err);
 }
 
-// Each variable states its length. matio would take a file that ends early for a whole one.
-static bool check_complete(Source *source, bool big_endian, Error *err) {
+static void auto_inflate(z_stream *stream) {
+    inflateEnd(stream);
+}
+
+// Unpacks a variable for its checksum alone, and takes what it consumes off `*length`.
+static bool check_compressed(const Reading *reading, uint64_t *length, Error *err) {
+    Source *source = reading->source;
+    AUTO(inflate) z_stream stream = {0};
+    uint8_t discarded[1 << 16];
+    int status = inflateInit(&stream);
+    while (status == Z_OK) {
+        Bytes bytes;
+        TRY(source_peek(source, &bytes, 1, err));
+        unsigned offered = (unsigned)MIN(bytes.size, *length);
+        stream.next_in = bytes.data;
+        stream.avail_in = offered;
+        stream.next_out = discarded;
+        stream.avail_out = sizeof discarded;
+        status = inflate(&stream, Z_NO_FLUSH);
+        source_consume(source, offered - stream.avail_in);
+        *length -= offered - stream.avail_in;
+    }
+    if (status == Z_BUF_ERROR) // some writers never end the stream
+        sink_warn(reading->sink,
+                  "a compressed variable ends without its checksum, so it may be damaged");
+    else if (status != Z_STREAM_END)
+        FAIL(err, ERR_UNREADABLE, "a compressed variable of the MAT file is damaged");
+    return true;
+}
+
+// matio tests no checksum, and would take a file that ends early for a whole one.
+static bool check_intact(const Reading *reading, bool big_endian, Error *err) {
+    Source *source = reading->source;
     for (uint64_t length = HEADER_BYTES;;) {
         Bytes tag;
         TRY(source_skip(source, &length, err) && source_peek(source, &tag, TAG_BYTES, err));
@@ -139,15 +172,18 @@ static bool check_complete(Source *source, bool big_endian, Error *err) {
             FAIL(err, ERR_UNREADABLE, "the MAT file is truncated within a variable");
         if (tag.size == 0)
             return true;
-        uint32_t stated = LOAD(uint32_t, tag.data + 4);
-        length = (uint64_t)TAG_BYTES + (big_endian ? __builtin_bswap32(stated) : stated);
+        Value words[2]; // the type and the length
+        numbers_load(words, tag.data, 4, 2, number_type(NUMBER_UNSIGNED, 4, big_endian));
+        source_consume(source, TAG_BYTES);
+        length = (uint64_t)words[1].whole;
+        TRY(words[0].whole != MAT_T_COMPRESSED || check_compressed(reading, &length, err));
     }
 }
 
 static bool read_version_5(const Reading *reading, bool big_endian, Error *err) {
     static const ArrayAccess access = {cursor_open, cursor_next, free, NULL};
     const char *path = source_as_file(reading->source, err);
-    TRY(path && check_complete(reading->source, big_endian, err));
+    TRY(path && check_intact(reading, big_endian, err));
     Mat_LogInitFunc("", note_complaint);
     complained = false;
     AUTO(mat) Mat file = {.mat = Mat_Open(path, MAT_ACC_RDONLY)};
