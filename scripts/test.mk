@@ -8,7 +8,7 @@ PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 .PHONY: test test-sanitize test-torch test-slow test-ci test-full bench
 
 test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
-	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS)
+	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(BUILD)/fuzz-replay
 	@$(MAKE) --no-print-directory unit
 	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m 'not torch and not slow'
 
@@ -31,7 +31,7 @@ test-slow: setup-test ## import and encode 400 million events; needs 10 GB of di
 	@$(MAKE) $(PARALLEL) all
 	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m slow
 
-CI_STAGES := test lint test-sanitize test-torch
+CI_STAGES := test lint test-sanitize test-fuzz test-torch
 test-ci: STAGES = $(CI_STAGES)
 test-full: STAGES = $(CI_STAGES) test-slow
 test-ci: ## run every linter, and every test but the slow ones

@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/buffers.h"
 #include "common/text.h"
 #include "storage/files.h"
 
@@ -26,8 +27,9 @@
 enum {
     VERSION = 1,
     BLOCK_EVENTS = 1 << 16,
-    WRITE_RECORDS = 1 << 15, // both stay in the L2 cache between the system call and the loop
-    READ_RECORDS = 1 << 13,
+    // Both stay in the L2 cache between the system call and the loop.
+    WRITE_RECORDS = BUFFER_SIZE(1 << 15),
+    READ_RECORDS = BUFFER_SIZE(1 << 13),
     WRITEBACK_BYTES = 1 << 22,
 };
 

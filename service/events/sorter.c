@@ -6,12 +6,13 @@
 
 #include <string.h>
 
+#include "common/buffers.h"
 #include "common/text.h"
 
 enum {
-    MIN_HELD = 1 << 13,
-    MAX_HELD = 1 << 22, // 64 MiB, and at most as much again to merge them
-    MAX_RUNS = 64,      // each run is over twice as long as the next
+    MIN_HELD = BUFFER_SIZE(1 << 13),
+    MAX_HELD = BUFFER_SIZE(1 << 22), // 64 MiB, and at most as much again to merge them
+    MAX_RUNS = 64,                   // each run is over twice as long as the next
     MERGE_BATCH = 1 << 10,
 };
 

@@ -5,12 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/buffers.h"
 #include "common/text.h"
 #include "storage/files.h"
 
 #define COPY "a temporary copy of the file"
 
-enum { READ_SIZE = 1 << 18 }; // stays in the L2 cache between the read and the parser
+enum { READ_SIZE = BUFFER_SIZE(1 << 18) }; // stays in the L2 cache between the read and the parser
 
 struct Source {
     SourceRead *read;

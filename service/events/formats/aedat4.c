@@ -5,6 +5,7 @@
 #include <lz4frame.h>
 #include <zstd.h>
 
+#include "common/buffers.h"
 #include "service/events/formats.h"
 #include "service/events/formats/aedat4_streams.h"
 #include "service/events/formats/flatbuffer.h"
@@ -20,7 +21,8 @@ enum {
     RECORD_BYTES = 16,
     MAX_HEADER_BYTES = 1 << 24,
     WHOLE_PACKET_BYTES = 1 << 24, // a packet up to this size is used only if all of it is there
-    WINDOW_BYTES = 1 << 18,       // a packet of any size is unpacked through this much memory
+    // A packet of any size is unpacked through this much memory.
+    WINDOW_BYTES = BUFFER_SIZE(1 << 18),
 };
 
 typedef struct {

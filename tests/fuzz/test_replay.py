@@ -1,0 +1,31 @@
+"""Runs the fuzz targets' seeds and past findings through the harness, without libFuzzer."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fuzz.seeds import TARGETS, write_seeds
+from support.product import BINARY
+
+REGRESSIONS = Path(__file__).parent / "regressions"
+
+
+def replay(target, paths):
+    """The outcome for each path. A broken promise aborts the driver."""
+    driver = BINARY.with_name("fuzz-replay")
+    done = subprocess.run([driver, target, *paths], capture_output=True, timeout=120)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return [line.split()[-1] for line in done.stdout.decode().splitlines()]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_seed_is_read(target, tmp_path):
+    seeds = write_seeds(target, tmp_path)
+    assert replay(target, seeds) == ["read"] * len(seeds)
+
+
+@pytest.mark.parametrize("path", sorted(REGRESSIONS.glob("*/*")), ids=lambda path: path.name)
+def test_a_past_finding_is_read_or_refused_cleanly(path):
+    assert path.parent.name in TARGETS
+    assert replay(path.parent.name, [path]) in (["read"], ["refused"])
