@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "common/limits.h"
+#include "common/text.h"
 #include "service/events/formats.h"
 #include "service/events/formats/ecf.h"
 
@@ -39,6 +40,10 @@ void harness_start(const char *name) {
     target = name;
     memory_file_create(&input);
     memory_file_create(&output);
+}
+
+const char *harness_refusal(void) {
+    return text_printable(err.detail);
 }
 
 typedef struct {

@@ -12,3 +12,5 @@ extern size_t harness_peek_bytes;
 void harness_start(const char *name);
 // Whether the input was read. A clean refusal is false; any other outcome aborts.
 bool harness_run(const uint8_t *data, size_t size);
+// Why the last input was refused.
+const char *harness_refusal(void);

@@ -16,9 +16,12 @@ int main(int argc, char **argv) {
             return EXIT_FAILURE;
         }
         fclose(file);
-        printf("%s ", argv[i]);
+        printf("%s\t", argv[i]);
         fflush(stdout);
-        puts(harness_run(data, size) ? "read" : "refused");
+        if (harness_run(data, size))
+            puts("read");
+        else
+            printf("refused: %s\n", harness_refusal());
     }
     return EXIT_SUCCESS;
 }

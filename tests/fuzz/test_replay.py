@@ -16,7 +16,7 @@ def replay(target, paths):
     driver = BINARY.with_name("fuzz-replay")
     done = subprocess.run([driver, target, *paths], capture_output=True, timeout=120)
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
-    return [line.split()[-1] for line in done.stdout.decode().splitlines()]
+    return [line.split("\t")[1] for line in done.stdout.decode().splitlines()]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -28,4 +28,5 @@ def test_every_seed_is_read(target, tmp_path):
 @pytest.mark.parametrize("path", sorted(REGRESSIONS.glob("*/*")), ids=lambda path: path.name)
 def test_a_past_finding_is_read_or_refused_cleanly(path):
     assert path.parent.name in TARGETS
-    assert replay(path.parent.name, [path]) in (["read"], ["refused"])
+    (outcome,) = replay(path.parent.name, [path])
+    assert outcome.startswith(("read", "refused"))

@@ -11,7 +11,7 @@
 #define FIRST_LINE BAG_SIGNATURE "2.0\n"
 
 enum { OP_BAG_HEADER = 3, OP_CHUNK = 5 };
-enum { LENGTH_BYTES = 4, UNPACK_BYTES = 1 << 17 };
+enum { LENGTH_BYTES = 4, UNPACK_BYTES = BUFFER_SIZE(1 << 17) };
 
 typedef enum { UNPACKED, LZ4, BZIP2 } Packing;
 

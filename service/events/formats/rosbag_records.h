@@ -2,12 +2,13 @@
 // ever held whole, so memory does not depend on the size of a chunk or a message.
 #pragma once
 
+#include "common/buffers.h"
 #include "service/events/reader.h"
 
 #define BAG_SIGNATURE "#ROSBAG V"
 
 enum { BAG_END = 0, BAG_MESSAGE = 2, BAG_CONNECTION = 7 }; // the last two as the file has them
-enum { BAG_MAX_PEEK_BYTES = 1 << 20 };
+enum { BAG_MAX_PEEK_BYTES = BUFFER_SIZE(1 << 20) };
 
 typedef struct {
     int kind;
