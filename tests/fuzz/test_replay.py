@@ -1,5 +1,6 @@
 """Runs the fuzz targets' seeds and past findings through the harness, without libFuzzer."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,3 +31,9 @@ def test_a_past_finding_is_read_or_refused_cleanly(path):
     assert path.parent.name in TARGETS
     (outcome,) = replay(path.parent.name, [path])
     assert outcome.startswith(("read", "refused"))
+
+
+def test_every_format_that_we_parse_has_a_target(tmp_path):
+    (refusal,) = replay("unknown", write_seeds("evt2", tmp_path)[:1])
+    formats = re.search("must be one of (.*), not", refusal)[1].split(", ")
+    assert set(formats) - set(TARGETS) == {"hdf5", "mat"}
