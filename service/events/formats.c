@@ -42,7 +42,6 @@ static const struct {
     {0, "\3757zXZ", "compressed with xz (unpack it first)"},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd (unpack it first)"},
     {4, "1AY&SY", "compressed with bzip2 (unpack it first)"},
-    {0, "PK\3\4", "a zip archive (unpack it first)"},
     {0, "7z\xbc\xaf", "a 7z archive (unpack it first)"},
     {257, "ustar", "a tar archive (unpack it first)"},
 };
