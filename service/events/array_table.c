@@ -4,8 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "common/buffers.h"
+
 // A slab is also the sample that settles the columns. A batch stays in the first-level cache.
-enum { SLAB_ROWS = 4096, BATCH_ROWS = 256 };
+enum { SLAB_ROWS = BUFFER_SIZE(4096), BATCH_ROWS = 256 };
 
 typedef struct {
     const ArrayTable *table;

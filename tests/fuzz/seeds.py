@@ -13,6 +13,7 @@ from support import writers_cameras as cameras
 EVENTS = writers.random_events(24)
 SIZE = 64, 48
 LATE = EVENTS[[0, 2, 1, *range(3, 12), *range(18, 24), *range(12, 18)]]
+LAST = writers.random_events(24, start_us=2**61 - 100_000)  # just within the limit on time
 PADDED_EVENT = np.dtype([("x", "u2"), ("y", "u2"), ("ts", "u8"), ("on", "?")], align=True)
 
 
@@ -95,6 +96,9 @@ def rosbag():
         ("/imu", "sensor_msgs/Imu", bytes(8)),
     ]
     yield asking("stream=/left", cameras.bag_file(messages))
+    words = b"".join(struct.pack("<IHH", t, x, p << 15 | y) for x, y, t, p in EVENTS.tolist())
+    mono = cameras.event_packet(words, *SIZE, "mono", 10**18)
+    yield asking("peek=7", cameras.bag_file([("/events", cameras.EVENT_PACKET, mono)], "lz4"))
 
 
 def npy():
@@ -103,10 +107,13 @@ def npy():
     yield arrays.npy(np.asfortranarray(arrays.table(EVENTS, dtype="f8")), (3, 0))
     yield asking("columns=xytp&time_unit=ms", arrays.npy(arrays.table(EVENTS, dtype="f4").T))
     yield arrays.npy(EVENTS.astype(PADDED_EVENT))
+    yield asking("time_unit=us&time_order=continue", arrays.npy(LAST))
 
 
 def npz():
     yield from with_options(lambda events: arrays.npz(arrays.fields(events)))
+    facts = {"width": 64, "height": 48, "t_offset": 1e6, "sensor_size": [64, 48, 2]}
+    yield arrays.npz(arrays.fields(EVENTS) | facts)
     yield asking("path=events", arrays.npz({"events": EVENTS, "frames": np.zeros(2)}, True))
 
 
@@ -120,6 +127,7 @@ def aedat4():
     yield from with_options(lambda events: writers.aedat4(events, compression="none"))
     for compression in writers.AEDAT4_COMPRESSIONS:
         yield writers.aedat4(EVENTS, *SIZE, compression, 10, closed="high" in compression)
+    yield asking("time_order=continue", writers.aedat4(LAST, *SIZE, "none"))
     streams = [(0, "EVTS", "left", *SIZE), (1, "EVTS", "right", *SIZE), (2, "IMUS", "left", 0, 0)]
     packets = [(number, writers.aedat4_packet(EVENTS[:4])) for number in range(3)]
     yield asking("stream=right", writers.aedat4_file(streams, packets, "none"))
@@ -146,6 +154,7 @@ def text():
     yield table('"{x}","{y}","{t}","{p}"\r', '"x","y","t","p"\r').encode("utf-8-sig")
     yield table("{s:.6f};{x};{y};{p}\r\n", "sep=;\r\nt;x;y;p\r\n").replace(".", ",").encode()
     yield table("{x},{y},{p},{t}\n", "% geometry:64,48\n").encode()
+    yield asking("time_unit=us", table("{t} {x} {y} {p}\n", events=LAST).encode())
     yield asking("columns=xytp&time_unit=ns", table("{x} {y} {t}000 {sign}\n").encode())
 
 
