@@ -66,6 +66,7 @@ paths:
         - $ref: "#/components/parameters/TimeOrder"
         - $ref: "#/components/parameters/ArrayPath"
         - $ref: "#/components/parameters/Stream"
+        - $ref: "#/components/parameters/Include"
         - $ref: "#/components/parameters/FlipX"
         - $ref: "#/components/parameters/FlipY"
         - $ref: "#/components/parameters/InvertPolarity"
@@ -773,7 +774,7 @@ components:
     Include:
       name: include
       in: query
-      description: A glob. Only the files whose paths match it are read.
+      description: A glob. Only an archive's files whose paths or names match it are read.
       schema: {type: string, minLength: 1, maxLength: 1024}
       example: "*.aedat4"
     Layout:

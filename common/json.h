@@ -16,3 +16,6 @@ static inline json_t *json_made(json_t *value, Error *err) {
 static inline const char *json_text_at(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
+
+// A new array of the object's keys, in the order of their bytes.
+json_t *json_sorted_keys(json_t *object);

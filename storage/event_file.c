@@ -192,6 +192,10 @@ bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width,
     return PUSH(writer->clips, *clip, err);
 }
 
+size_t event_writer_clip_count(const EventWriter *writer) {
+    return writer->clips.count;
+}
+
 static bool add_text(EventWriter *writer, uint64_t *offset, const char *text, Error *err) {
     if (!text)
         return true;

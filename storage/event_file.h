@@ -51,6 +51,7 @@ bool event_writer_flip(EventWriter *writer, Flips flips, uint32_t width, uint32_
 // Closes the current clip, which may be empty, and describes it. The next append starts a new one.
 bool event_writer_end_clip(EventWriter *writer, EventClip *clip, uint32_t width, uint32_t height,
                            Error *err);
+size_t event_writer_clip_count(const EventWriter *writer); // of those that have ended
 // Copies the label of a clip that has ended. Clips are numbered from 0 as they end.
 bool event_writer_label(EventWriter *writer, const ClipLabel *label, Error *err);
 // Writes the index. Syncing is left to whoever publishes the file.

@@ -33,19 +33,6 @@ static const Row rows[] = {
     {&format_nmnist, " nmnist ncaltech ncaltech101 bin bs2 ", 0},
 };
 
-// Files that no reader takes. Knowing them keeps them from the formats that have no signature.
-static const struct {
-    size_t offset;
-    const char *signature, *description;
-} foreign[] = {
-    {0, "\x1f\x8b\x08", "compressed with gzip (unpack it first)"},
-    {0, "\3757zXZ", "compressed with xz (unpack it first)"},
-    {0, "\x28\xb5\x2f\xfd", "compressed with zstd (unpack it first)"},
-    {4, "1AY&SY", "compressed with bzip2 (unpack it first)"},
-    {0, "7z\xbc\xaf", "a 7z archive (unpack it first)"},
-    {257, "ustar", "a tar archive (unpack it first)"},
-};
-
 typedef struct {
     char text[256];
 } Names;
@@ -74,16 +61,6 @@ static const Row *row_named(const char *typed, Error *err) {
          typed);
 }
 
-static bool refuse_foreign(Bytes head, Error *err) {
-    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
-        size_t at = MIN(foreign[i].offset, head.size);
-        if (bytes_start_with((Bytes){head.data + at, head.size - at}, foreign[i].signature))
-            FAIL(err, ERR_UNREADABLE, "the file is %s, which cannot be read; the formats are %s",
-                 foreign[i].description, format_names().text);
-    }
-    return true;
-}
-
 static bool check_options(const Row *row, const ImportOptions *options, Error *err) {
     const char *name = row->format->name;
     if (options->columns && !(row->takes & TAKES_COLUMNS))
@@ -106,6 +83,22 @@ bool formats_check_named(const ImportOptions *options, Error *err) {
     return row && check_options(row, options, err);
 }
 
+static Match find_likeliest(const Row **likeliest, Bytes head, const char *name) {
+    Match best = MATCH_NO;
+    for (size_t i = 0; i < COUNT_OF(rows) && best != MATCH_SIGNATURE; i++) {
+        Match match = rows[i].format->probe(head, name);
+        if (match > best) {
+            best = match;
+            *likeliest = &rows[i];
+        }
+    }
+    return best;
+}
+
+Match formats_match(Bytes head, const char *name) {
+    return head.size > 0 ? find_likeliest(&(const Row *){NULL}, head, name) : MATCH_NO;
+}
+
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
                              Error *err) {
     const Row *chosen = NULL, *likeliest = NULL;
@@ -113,15 +106,7 @@ const Format *formats_choose(Bytes head, const char *name, const ImportOptions *
         TRY(chosen = row_named(options->format, err));
     if (head.size == 0)
         FAIL(err, ERR_NO_EVENTS, "the file is empty, so it holds no events");
-    TRY(refuse_foreign(head, err));
-    Match best = MATCH_NO;
-    for (size_t i = 0; i < COUNT_OF(rows) && best != MATCH_SIGNATURE; i++) {
-        Match match = rows[i].format->probe(head, name);
-        if (match > best) {
-            best = match;
-            likeliest = &rows[i];
-        }
-    }
+    Match best = find_likeliest(&likeliest, head, name);
     if (chosen && best == MATCH_SIGNATURE && chosen != likeliest)
         FAIL(err, ERR_UNREADABLE, "\"format\" is %s, but the file's header says that it is %s",
              chosen->format->name, likeliest->format->name);

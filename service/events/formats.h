@@ -15,3 +15,6 @@ bool formats_check_named(const ImportOptions *options, Error *err);
 // that the content contradicts, and options that the format has no use for.
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
                              Error *err);
+
+// How sure the surest format is that the file is its own.
+Match formats_match(Bytes head, const char *name);

@@ -2,6 +2,7 @@
 
 #include "common/limits.h"
 #include "service/events/formats.h"
+#include "service/events/import_archive.h"
 #include "service/events/sink.h"
 
 static const char *const time_units[] = {"auto", "s", "ms", "us", "ns", NULL};
@@ -27,15 +28,15 @@ static const char *const time_orders[] = {"check", "sort", "continue", NULL};
     {FIELD(ImportOptions, path, FIELD_TEXT), .max = 1024, \
      .help = "the group, array or variable to read from an HDF5, MATLAB or .npz file"}, \
     {FIELD(ImportOptions, stream, FIELD_TEXT), .max = 255, \
-     .help = "the number, camera name or topic of the event stream to read from a stereo file"}
+     .help = "the number, camera name or topic of the event stream to read from a stereo file"}, \
+    {FIELD(ImportOptions, include, FIELD_TEXT), .max = 1024, \
+     .help = "read only an archive's files whose path or name matches this, such as *.dat"}
 // clang-format on
 
 const Field import_fields[] = {RECORDING_FIELDS, {0}};
 
 const Field dataset_fields[] = {
     RECORDING_FIELDS,
-    {FIELD(DatasetOptions, include, FIELD_TEXT), .max = 1024,
-     .help = "read only the files whose path or name matches this pattern, such as *.dat"},
     {FIELD(DatasetOptions, layout, FIELD_TEXT), .max = 255,
      .help = "what the folders mean, such as split/class, class/split, class/* or flat"},
     {FIELD(DatasetOptions, skip_damaged, FIELD_BOOL), .fallback = "false",
@@ -43,21 +44,18 @@ const Field dataset_fields[] = {
     {0},
 };
 
-json_t *import_recording(EventWriter *writer, const char *path, const char *name,
-                         const ImportOptions *options, const char *scratch, Error *err) {
-    AUTO(source_close) Source *source = source_open(path, scratch, err);
-    TRY(source);
-    Bytes head;
-    TRY(source_peek(source, &head, PROBE_BYTES, err));
-    head.size = MIN(head.size, PROBE_BYTES);
-    name = name ? name : "";
-    const Format *format = formats_choose(head, name, options, err);
+static json_t *import_plain(EventWriter *writer, const Content *content,
+                            const ImportOptions *options, Error *err) {
+    const char *name = content->name, *scratch = content->unpacking->scratch;
+    Source *source = content->source;
+    const Format *format = formats_choose(content->head, name, options, err);
     TRY(format);
 
     AUTO(sink_free) Sink *sink = sink_create(writer, options, scratch, err);
     TRY(sink);
     EventClip clip;
     TRY(format->read(&(Reading){source, name, options, sink}, err));
+    TRY(content_verify(content, UINT64_MAX, err));
     TRY(sink_finish(sink, &clip, err));
     json_t *description =
         json_pack("{ss si si sI sI sI sI sO}", "format", format->name, "width", (int)clip.width,
@@ -67,4 +65,30 @@ json_t *import_recording(EventWriter *writer, const char *path, const char *name
     if (!description)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     return description;
+}
+
+json_t *import_content(EventWriter *writer, const Content *content, const ImportOptions *options,
+                       Error *err) {
+    enum { DAMAGE_SEARCH_BYTES = 1 << 24 };
+    // An .npz file is a zip.
+    bool is_format = content->packing == PACKING_NONE ||
+                     (content->packing == PACKING_ZIP &&
+                      formats_match(content->head, content->name) == MATCH_SIGNATURE);
+    if (!is_format)
+        return import_archive(writer, content, options, err);
+    json_t *recording = import_plain(writer, content, options, err);
+    // What the reader objects to may be damage that the next checksum would name.
+    if (!recording && import_blames_file(err))
+        content_verify(content, DAMAGE_SEARCH_BYTES, err);
+    return recording;
+}
+
+json_t *import_recording(EventWriter *writer, const char *path, const char *name,
+                         const ImportOptions *options, const char *scratch, Error *err) {
+    AUTO(source_close) Source *source = source_open(path, scratch, err);
+    TRY(source);
+    Unpacking unpacking = {.scratch = scratch};
+    AUTO(content_close)
+    Content *content = content_open(source, name ? name : "", PROBE_BYTES, &unpacking, err);
+    return content ? import_content(writer, content, options, err) : NULL;
 }

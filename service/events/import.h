@@ -16,6 +16,7 @@ typedef struct {
     const char *stream; // the number or name of one of the file's event streams, or NULL
     const char *path;   // of one of the sets of events in a file of arrays, or NULL
     bool flip_x, flip_y, invert_polarity;
+    const char *include; // a glob for an archive's files, or NULL for all
 } ImportOptions;
 
 // The query options of an upload, and the flags of the commands that read local files.
@@ -23,7 +24,6 @@ extern const Field import_fields[];
 
 typedef struct {
     ImportOptions import; // first, so that the offsets of its fields hold
-    const char *include;  // a glob, or NULL for all files
     const char *layout;   // NULL to tell it from the folders
     bool skip_damaged;
 } DatasetOptions;

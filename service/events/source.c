@@ -139,3 +139,7 @@ const char *source_as_file(Source *source, Error *err) {
     source->offset = 0;
     return source->path;
 }
+
+bool source_is_file(const Source *source) {
+    return source->path;
+}

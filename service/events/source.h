@@ -48,3 +48,5 @@ uint64_t source_offset(const Source *source);
 // The path of a plain file with the whole content, for libraries that seek: the original, or a copy
 // in scratch that goes when the source does. Call it before consuming anything. Peeks still work.
 const char *source_as_file(Source *source, Error *err);
+// Whether a plain file holds the whole content already.
+bool source_is_file(const Source *source);

@@ -20,6 +20,7 @@ typedef struct {
 
 static const TaskType task_types[] = {
     {"import", task_import, EVENT_FILE_NAME},
+    {"import_dataset", task_import_dataset, EVENT_FILE_NAME},
     {"import_model", task_import_model, MODEL_FILE_NAME},
     {"train", task_train, MODEL_FILE_NAME},
     {"encode", task_encode, GRIDS_FILE_NAME},

@@ -3,11 +3,12 @@
 //
 // A request is {"task", "spec", "inputs", "threads"}:
 //
-//   task          spec              inputs                                writes
-//   import        import_fields     file, name                            events.evs
-//   import_model  {}                file                                  model.h5
-//   train         a resolved spec   recordings: [{file, name}], model?    model.h5
-//   encode        a resolved spec   recordings: [{file, name}], model     grids.h5
+//   task            spec              inputs                                writes
+//   import          import_fields     file, name                            events.evs
+//   import_dataset  dataset_fields    file: an archive or a folder          events.evs
+//   import_model    {}                file                                  model.h5
+//   train           a resolved spec   recordings: [{file, name}], model?    model.h5
+//   encode          a resolved spec   recordings: [{file, name}], model     grids.h5
 //
 // `file` and `model` are paths; a recording's `file` is its event file. In place of `recordings`, a
 // job can have `dataset`, the path of one's event file. `threads` is optional, and defaults to all

@@ -1,20 +1,39 @@
 // The tasks that read users' files.
+#include "service/datasets/dataset.h"
 #include "service/events/import.h"
 #include "service/jobs/checkpoint.h"
 #include "service/jobs/task_parts.h"
+
+static EventWriter *create_output(const Task *task, Error *err) {
+    EventWriter *writer = event_writer_create(task->output, err);
+    if (writer)
+        event_writer_expect_sync(writer);
+    return writer;
+}
 
 json_t *task_import(Task *task, Error *err) {
     ImportOptions options;
     json_auto_t *parsed = fields_parse(&options, import_fields, task->spec, err);
     TRY(parsed);
-    AUTO(event_writer_free) EventWriter *writer = event_writer_create(task->output, err);
+    AUTO(event_writer_free) EventWriter *writer = create_output(task, err);
     TRY(writer);
-    event_writer_expect_sync(writer);
     const char *name = task_input(task, "name");
     json_auto_t *recording = import_recording(writer, task_input(task, "file"), name ? name : "",
                                               &options, task->folder, err);
     TRY(recording && event_writer_finish(writer, err));
     return TAKE(recording);
+}
+
+json_t *task_import_dataset(Task *task, Error *err) {
+    DatasetOptions options;
+    json_auto_t *parsed = fields_parse(&options, dataset_fields, task->spec, err);
+    TRY(parsed);
+    AUTO(event_writer_free) EventWriter *writer = create_output(task, err);
+    TRY(writer);
+    json_auto_t *dataset =
+        dataset_import(writer, task_input(task, "file"), &options, task->folder, err);
+    TRY(dataset && event_writer_finish(writer, err));
+    return TAKE(dataset);
 }
 
 // The checkpoint is written anew, so that jobs only ever open HDF5 files of our own making.

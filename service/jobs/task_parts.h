@@ -14,6 +14,7 @@ typedef struct {
 } Task;
 
 json_t *task_import(Task *task, Error *err);
+json_t *task_import_dataset(Task *task, Error *err);
 json_t *task_import_model(Task *task, Error *err);
 json_t *task_train(Task *task, Error *err);
 json_t *task_encode(Task *task, Error *err);
