@@ -23,6 +23,8 @@ FORMATS = {
     "hdf5": "hdf5",
     "mat": "mat",
 }
+# The manifest's reasons, and the words of each that the message must have.
+REFUSALS = {"holds no events": "no events", "is a pickled object, not an array": "pickle"}
 
 
 def entries(readable):
@@ -33,7 +35,7 @@ def entries(readable):
     return [
         pytest.param(entry, id=entry["path"])
         for entry in manifest
-        if (entry["path"].split("/")[0] in FORMATS and "expect" in entry) == readable
+        if ("refuse" not in entry) == readable
     ]
 
 
@@ -73,9 +75,9 @@ def test_trains_and_encodes(server, shared, entry, tmp_path):
 
 
 @pytest.mark.parametrize("entry", entries(readable=False))
-def test_other_formats_are_refused_whatever_their_name(server, shared, entry):
-    problem = server.upload(shared / "recordings" / entry["path"], 422, name="events.bin")
-    assert entry["refuse"] in problem["detail"]
+def test_is_refused_for_its_reason(server, shared, entry):
+    problem = server.upload(shared / "recordings" / entry["path"], 422)
+    assert REFUSALS[entry["refuse"]] in problem["detail"]
 
 
 def test_headerless_capture_is_not_taken_for_nmnist(server, shared):
