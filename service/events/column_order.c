@@ -227,7 +227,7 @@ bool column_order_infer(Role *roles, const size_t *unnamed, size_t count, const 
     for (size_t column = 0; column < sample->width; column++)
         profiles[column] = profile_column(sample, column);
 
-    Order orders[24 + 1]; // the permutations of four roles, and the one being tried
+    Order orders[24 + 1] = {0}; // the permutations of four roles, and the one being tried
     size_t found = 0, best = 0;
     for (unsigned code = 0; code < 1U << (2 * count); code++)
         if (make_order(&orders[found], code, roles, unnamed, count, sample->width))
