@@ -67,7 +67,8 @@ static Word parse_string(Parser *parser) {
     take(parser, "u"); // Python 2
     const char *quote = peek(parser) == '"' ? "\"" : "'";
     expect(parser, quote);
-    for (size_t length = 0; parser->at < parser->end && *parser->at != *quote; parser->at++) {
+    for (size_t length = 0; parser->at < parser->end && *parser->at != (uint8_t)*quote;
+         parser->at++) {
         parser->at += *parser->at == '\\' && parser->at + 1 < parser->end;
         if (length + 1 < sizeof word.text)
             word.text[length++] = (char)*parser->at;
