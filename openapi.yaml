@@ -220,6 +220,25 @@ paths:
         "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/recordings/{id}/reread:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+    post:
+      operationId: rereadRecording
+      tags: [recordings]
+      summary: Read a recording again with other options
+      description: >-
+        Makes a new recording that shares the stored file. The name and the options that are not
+        given stay as they were. The request has no body.
+      parameters: *recording_options
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/datasets:
     post:
       operationId: addDataset
@@ -227,7 +246,8 @@ paths:
       summary: Upload a dataset
       description: >-
         Takes a zip or tar archive of recordings, as `[split/][class/]file`, and answers once all
-        are read and durable. The options of a recording apply to each.
+        are read and durable. The options of a recording apply to each. Or takes JSON that labels
+        time ranges of stored recordings, and then no option but `name`.
       parameters: &dataset_options
         - $ref: "#/components/parameters/UploadName"
         - $ref: "#/components/parameters/Format"
@@ -244,11 +264,12 @@ paths:
         - $ref: "#/components/parameters/Include"
         - $ref: "#/components/parameters/Layout"
         - $ref: "#/components/parameters/SkipDamaged"
-      requestBody: {$ref: "#/components/requestBodies/File"}
+      requestBody: {$ref: "#/components/requestBodies/Dataset"}
       responses:
         "201": {$ref: "#/components/responses/DatasetCreated"}
         "400": {$ref: "#/components/responses/Malformed"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
         "507": {$ref: "#/components/responses/NoSpace"}
@@ -260,11 +281,12 @@ paths:
       description: >-
         The same as POST, for `curl -T FILE URL`. Each call makes a new object.
       parameters: *dataset_options
-      requestBody: {$ref: "#/components/requestBodies/File"}
+      requestBody: {$ref: "#/components/requestBodies/Dataset"}
       responses:
         "201": {$ref: "#/components/responses/DatasetCreated"}
         "400": {$ref: "#/components/responses/Malformed"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
         "507": {$ref: "#/components/responses/NoSpace"}
@@ -323,11 +345,12 @@ paths:
       description: >-
         For `curl -X POST -T FILE URL/`, which appends the file's name.
       parameters: *dataset_options
-      requestBody: {$ref: "#/components/requestBodies/File"}
+      requestBody: {$ref: "#/components/requestBodies/Dataset"}
       responses:
         "201": {$ref: "#/components/responses/DatasetCreated"}
         "400": {$ref: "#/components/responses/Malformed"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
         "507": {$ref: "#/components/responses/NoSpace"}
@@ -339,11 +362,12 @@ paths:
       description: >-
         For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
       parameters: *dataset_options
-      requestBody: {$ref: "#/components/requestBodies/File"}
+      requestBody: {$ref: "#/components/requestBodies/Dataset"}
       responses:
         "201": {$ref: "#/components/responses/DatasetCreated"}
         "400": {$ref: "#/components/responses/Malformed"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
         "507": {$ref: "#/components/responses/NoSpace"}
@@ -366,6 +390,35 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/datasets/{id}/clips:
+    get:
+      operationId: listClips
+      tags: [datasets]
+      summary: List a dataset's clips, in the order in which jobs read them
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - name: class
+          in: query
+          description: Only those of this class.
+          schema: {type: string, minLength: 1}
+        - name: split
+          in: query
+          description: Only those of this split.
+          schema: {type: string, minLength: 1}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ClipPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/jobs:
@@ -914,12 +967,20 @@ components:
         form's other fields are the same options as in the query.
       content:
         application/octet-stream: {}
-        multipart/form-data:
+        multipart/form-data: &form
           schema:
             type: object
             required: [file]
             properties:
               file: {type: string, format: binary, contentMediaType: application/octet-stream}
+    Dataset:
+      required: true
+      description: An archive or JSON, sent like any file. Its content tells which it is.
+      content:
+        application/octet-stream: {}
+        multipart/form-data: *form
+        application/json:
+          schema: {$ref: "#/components/schemas/Ranges"}
 
   responses:
     RecordingCreated:
@@ -1055,7 +1116,7 @@ components:
     Recording:
       type: object
       required: [id, name, format, width, height, events, on_events, t_first_us, t_last_us, bytes,
-                 sha256, warnings, created_at]
+                 sha256, warnings, options, created_at]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1072,6 +1133,7 @@ components:
           type: array
           description: Whatever was dropped, reordered or assumed.
           items: {type: string}
+        options: {type: object, description: "Those that it was read with, and their defaults."}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
         - id: rec_3f9a1c07d2b84e6548b2d70c1a9f3c07
@@ -1086,6 +1148,7 @@ components:
           bytes: 4310228
           sha256: 5d0c1e7a93b64f28a1c7e05b9d3f6a82c4e19b70d2a58f36e7b041c9a6d3f285
           warnings: []
+          options: {time_unit: auto, time_order: check}
           created_at: "2027-01-02T09:30:00.000Z"
 
     Dataset:
@@ -1115,6 +1178,48 @@ components:
         bytes: {type: integer, format: int64, minimum: 0}
         sha256: {$ref: "#/components/schemas/Sha256"}
         created_at: {$ref: "#/components/schemas/Time"}
+
+    Ranges:
+      type: object
+      required: [items]
+      additionalProperties: false
+      properties:
+        name: {type: string, minLength: 1, maxLength: 255}
+        items:
+          type: array
+          minItems: 1
+          maxItems: 1000000
+          items:
+            type: object
+            required: [recording]
+            additionalProperties: false
+            properties:
+              recording: {type: string, minLength: 1}
+              class: {type: [string, integer], description: A whole number is taken as its text.}
+              split: {type: string, description: "`train`, `val`, `test` or a usual spelling."}
+              t_start_us: {type: integer, format: int64, description: The first time in the range.}
+              t_end_us: {type: integer, format: int64, description: The first time after it.}
+      examples:
+        - items:
+            - {recording: rec_3f9a1c07d2b84e6548b2d70c1a9f3c07, class: wave, split: train,
+               t_start_us: 100000, t_end_us: 900000}
+
+    Clip:
+      type: object
+      required: [name, class, split, events, on_events, width, height, t_first_us, t_last_us,
+                 t_start_us, t_end_us]
+      properties:
+        name: {type: string}
+        class: {type: [string, "null"]}
+        split: {type: [string, "null"]}
+        events: {type: integer, format: int64}
+        on_events: {type: integer, format: int64}
+        width: {type: integer}
+        height: {type: integer}
+        t_first_us: {type: integer, format: int64}
+        t_last_us: {type: integer, format: int64}
+        t_start_us: {type: [integer, "null"], format: int64, description: Of the range that was cut.}
+        t_end_us: {type: [integer, "null"], format: int64}
 
     Model:
       type: object
@@ -1279,6 +1384,13 @@ components:
       required: [items, next]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Dataset"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    ClipPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Clip"}}
         next: {$ref: "#/components/schemas/Next"}
 
     JobPage:

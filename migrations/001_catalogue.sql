@@ -64,7 +64,9 @@ CREATE TABLE jobs (
     progress TEXT,
     error TEXT,
     result TEXT,
-    spec TEXT NOT NULL
+    spec TEXT NOT NULL,
+    -- The spec's list of ids, which may be megabytes long. In `spec` it is empty.
+    recordings TEXT
 ) STRICT;
 CREATE INDEX jobs_by_type ON jobs (type);
 CREATE INDEX jobs_by_status ON jobs (status);

@@ -6,34 +6,43 @@
 
 #include "common/json.h"
 
+// A list's page ends early once it is this large.
+enum { MAX_PAGE_BYTES = 16 << 20 };
+
+// An object is two columns: its document, and a job's recordings or NULL.
+#define STORED_DOCUMENT "document, NULL"
 #define JOB_DOCUMENT                                                                               \
     "json_object('id', id, 'type', type, 'name', name, 'status', status, 'spec', json(spec),"      \
     " 'progress', json(coalesce(progress, '{\"fraction\":0.0,\"eta_s\":null}')),"                  \
     " 'error', json(error), 'result', json(result),"                                               \
     " 'artifacts', (SELECT json_group_array(json(document))"                                       \
     "               FROM artifacts INDEXED BY artifacts_by_job WHERE job = jobs.id),"              \
-    " 'created_at', created_at, 'started_at', started_at, 'finished_at', finished_at)"
+    " 'created_at', created_at, 'started_at', started_at, 'finished_at', finished_at),"            \
+    " char(0) || recordings"
 #define LOCATION(table, more)                                                                      \
     "SELECT json_object('name', name, 'bytes', document -> 'bytes', 'sha256', sha256,"             \
     " 'blob', blob" more ") FROM " table " WHERE id = ?1"
 #define TABLE(table, expression)                                                                   \
     .name = table, .document = expression,                                                         \
     .get = "SELECT " expression " FROM " table " WHERE id = ?1",                                   \
+    .missing =                                                                                     \
+        "SELECT json_quote(value) FROM json_each(?1) WHERE value NOT IN (SELECT id FROM " table    \
+        ") LIMIT 1",                                                                               \
     .delete = "DELETE FROM " table " WHERE id = ?1 RETURNING seq"
 #define EVENTS_TABLE(table)                                                                        \
-    TABLE(table, "document"),                                                                      \
+    TABLE(table, STORED_DOCUMENT),                                                                 \
         .locate = LOCATION(table, ", 'events_blob', events_blob"),                                 \
         .insert = "INSERT INTO " table " (document, blob, events_blob) VALUES (?1, ?2, ?3)"
 
 static const struct {
-    const char *name, *document, *get, *delete, *locate, *insert;
+    const char *name, *document, *get, *missing, *delete, *locate, *insert;
 } tables[KIND_COUNT] = {
     [KIND_RECORDING] = {EVENTS_TABLE("recordings")},
     [KIND_DATASET] = {EVENTS_TABLE("datasets")},
     [KIND_JOB] = {TABLE("jobs", JOB_DOCUMENT)},
-    [KIND_MODEL] = {TABLE("models", "document"), .locate = LOCATION("models", ""),
+    [KIND_MODEL] = {TABLE("models", STORED_DOCUMENT), .locate = LOCATION("models", ""),
                     .insert = "INSERT INTO models (document, blob) VALUES (?1, ?2)"},
-    [KIND_ARTIFACT] = {TABLE("artifacts", "document"), .locate = LOCATION("artifacts", ""),
+    [KIND_ARTIFACT] = {TABLE("artifacts", STORED_DOCUMENT), .locate = LOCATION("artifacts", ""),
                        .insert = "INSERT INTO artifacts (document, blob) VALUES (?1, ?2)"},
 };
 
@@ -45,12 +54,30 @@ static json_t *found(json_t *value, Kind kind, const char *id, Error *err) {
     return value;
 }
 
+// The object whose columns start at values[at]; borrowed.
+static json_t *assemble(const json_t *values, size_t at) {
+    json_t *document = json_array_get(values, at), *recordings = json_array_get(values, at + 1);
+    if (json_is_string(recordings))
+        json_object_set(json_object_get(document, "spec"), "recordings", recordings);
+    return document ? document : json_null();
+}
+
 json_t *catalogue_find(Connection *connection, Kind kind, const char *id, Error *err) {
-    return found(sql_value(connection, tables[kind].get, PARAMETERS(id), err), kind, id, err);
+    json_auto_t *values = sql_values(connection, tables[kind].get, PARAMETERS(id), err);
+    TRY(values);
+    return found(json_incref(assemble(values, 0)), kind, id, err);
 }
 
 json_t *catalogue_get(Database *database, Kind kind, const char *id, Error *err) {
-    return found(database_query(database, tables[kind].get, PARAMETERS(id), err), kind, id, err);
+    AUTO(database_release) Connection *reader = database_read(database, err);
+    TRY(reader);
+    return catalogue_find(reader, kind, id, err);
+}
+
+bool catalogue_check_all(Connection *connection, Kind kind, const char *ids, Error *err) {
+    json_auto_t *missing = sql_value(connection, tables[kind].missing, PARAMETERS(ids), err);
+    TRY(missing);
+    return json_is_null(missing) || found(json_null(), kind, json_string_value(missing), err);
 }
 
 json_t *catalogue_locate(Database *database, Kind kind, const char *id, Error *err) {
@@ -58,6 +85,10 @@ json_t *catalogue_locate(Database *database, Kind kind, const char *id, Error *e
 }
 
 bool catalogue_insert(Connection *writer, const NewObject *object, Error *err) {
+    if (object->blob_owner) {
+        json_auto_t *owner = catalogue_find(writer, object->kind, object->blob_owner, err);
+        TRY(owner);
+    }
     AUTO(free) char *document = json_dumps(object->document, JSON_COMPACT);
     return sql_run(writer, tables[object->kind].insert,
                    PARAMETERS(document, object->blob, object->events_blob), err);
@@ -98,7 +129,7 @@ static const char *const filter_names[] = {"recording", "dataset", "model", "nam
                                            "sha256",    "status",  "type",  "job"};
 
 // Only the filters in use are written out, so that an index gives the rows in order. Each row is
-// its cursor and its document.
+// its cursor and its object.
 static void write_list_sql(FILE *sql, Kind kind, const char *const *filters) {
     fprintf(sql, "SELECT json_quote(CAST(seq AS TEXT)), %s FROM ", tables[kind].document);
     char order[32] = "";
@@ -120,10 +151,16 @@ static void write_list_sql(FILE *sql, Kind kind, const char *const *filters) {
     fprintf(sql, " ORDER BY %s DESC LIMIT ?10 + 1", *order ? order : "seq");
 }
 
-static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, Error *err) {
-    const char *cursor = query->cursor ? query->cursor : "9223372036854775807";
+bool catalogue_check_cursor(const char *cursor, Error *err) {
     if (cursor[strspn(cursor, "0123456789")])
         FAIL(err, ERR_INVALID, "cursor must be the `next` of an earlier page");
+    return true;
+}
+
+static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, bool *cut_short,
+                         Error *err) {
+    const char *cursor = query->cursor ? query->cursor : "9223372036854775807";
+    TRY(catalogue_check_cursor(cursor, err));
     char limit[24];
     snprintf(limit, sizeof limit, "%" PRId64, query->limit);
     Parameters parameters =
@@ -137,16 +174,19 @@ static json_t *list_rows(Database *database, Kind kind, const ListQuery *query, 
     fclose(stream);
     AUTO(database_release) Connection *reader = database_read(database, err);
     TRY(reader);
-    return sql_values(reader, sql, parameters, err);
+    return sql_page(reader, sql, parameters, MAX_PAGE_BYTES, cut_short, err);
 }
 
 json_t *catalogue_list(Database *database, Kind kind, const ListQuery *query, Error *err) {
-    json_auto_t *values = list_rows(database, kind, query, err);
+    enum { COLUMNS = 3 };
+    bool cut_short;
+    json_auto_t *values = list_rows(database, kind, query, &cut_short, err);
     TRY(values);
-    size_t rows = json_array_size(values) / 2, shown = MIN(rows, (size_t)query->limit);
+    size_t rows = json_array_size(values) / COLUMNS, shown = MIN(rows, (size_t)query->limit);
     json_t *items = json_array();
     for (size_t row = 0; row < shown; row++)
-        json_array_append(items, json_array_get(values, 2 * row + 1));
-    json_t *next = rows > shown ? json_array_get(values, 2 * (shown - 1)) : json_null();
+        json_array_append(items, assemble(values, COLUMNS * row + 1));
+    json_t *next =
+        rows > shown || cut_short ? json_array_get(values, COLUMNS * (shown - 1)) : json_null();
     return json_made(json_pack("{so sO}", "items", items, "next", next), err);
 }

@@ -1,4 +1,5 @@
-// The stored objects, as the JSON documents that the API shows.
+// The stored objects, as the JSON documents that the API shows. A job's spec.recordings is
+// left unparsed (see json_verbatim_text()), so that reading a job costs little however long it is.
 #pragma once
 
 #include <stdint.h>
@@ -21,6 +22,7 @@ typedef struct {
     const char *name, *sha256, *status, *type, *job, *recording, *dataset, *model;
 } ListQuery;
 
+bool catalogue_check_cursor(const char *cursor, Error *err);
 // {"items", "next"}, newest first.
 json_t *catalogue_list(Database *database, Kind kind, const ListQuery *query, Error *err);
 
@@ -30,10 +32,14 @@ typedef struct {
     const json_t *document;
     const char *blob;
     const char *events_blob; // a recording's or a dataset's
+    const char *blob_owner;  // the object of this kind whose blob it shares, or NULL
 } NewObject;
 
+// ERR_NOT_FOUND if the blob's owner has been deleted.
 bool catalogue_add(Database *database, const NewObject *object, Error *err);
 
 // For use inside a transaction.
 bool catalogue_insert(Connection *writer, const NewObject *object, Error *err);
+// ERR_NOT_FOUND unless all exist. `ids` is the text of a JSON array.
+bool catalogue_check_all(Connection *connection, Kind kind, const char *ids, Error *err);
 json_t *catalogue_find(Connection *connection, Kind kind, const char *id, Error *err);

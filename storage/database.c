@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -77,18 +78,29 @@ static sqlite3_stmt *prepared(Connection *connection, const char *sql, Error *er
     return connection->statements.items[connection->statements.count++] = statement;
 }
 
-static bool append_row(json_t *values, sqlite3_stmt *statement, Error *err) {
+static json_t *column_value(sqlite3_stmt *statement, int column) {
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_NULL)
+        return json_null();
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    size_t size = (size_t)sqlite3_column_bytes(statement, column);
+    return text && size > 0 && !*text ? json_stringn_nocheck(text, size)
+                                      : json_loads(text, JSON_DECODE_ANY, NULL);
+}
+
+static bool append_row(json_t *values, size_t *bytes, sqlite3_stmt *statement, Error *err) {
     for (int column = 0; column < sqlite3_column_count(statement); column++) {
-        const char *text = (const char *)sqlite3_column_text(statement, column);
-        if (json_array_append_new(values, json_loads(text, JSON_DECODE_ANY, NULL)) != 0)
+        if (json_array_append_new(values, column_value(statement, column)) != 0)
             FAIL(err, ERR_INTERNAL, "the database holds a value that cannot be read");
+        *bytes += (size_t)sqlite3_column_bytes(statement, column);
     }
     return true;
 }
 
 DEFINE_AUTO(sqlite3_stmt, sqlite3_reset)
 
-json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err) {
+json_t *sql_page(Connection *connection, const char *sql, Parameters parameters, size_t max_bytes,
+                 bool *cut_short, Error *err) {
     AUTO(sqlite3_reset) sqlite3_stmt *statement = prepared(connection, sql, err);
     TRY(statement);
     size_t wanted = (size_t)sqlite3_bind_parameter_count(statement);
@@ -97,11 +109,16 @@ json_t *sql_values(Connection *connection, const char *sql, Parameters parameter
             LEAVE_AFTER(fail_sqlite(connection, err));
     json_auto_t *values = json_array();
     int step;
-    while ((step = sqlite3_step(statement)) == SQLITE_ROW)
-        TRY(append_row(values, statement, err));
-    if (step != SQLITE_DONE || !values)
+    for (size_t bytes = 0; (step = sqlite3_step(statement)) == SQLITE_ROW && bytes < max_bytes;)
+        TRY(append_row(values, &bytes, statement, err));
+    *cut_short = step == SQLITE_ROW;
+    if ((step != SQLITE_DONE && !*cut_short) || !values)
         LEAVE_AFTER(fail_sqlite(connection, err));
     return TAKE(values);
+}
+
+json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err) {
+    return sql_page(connection, sql, parameters, SIZE_MAX, &(bool){0}, err);
 }
 
 json_t *sql_value(Connection *connection, const char *sql, Parameters parameters, Error *err) {

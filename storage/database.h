@@ -35,10 +35,13 @@ typedef struct {
     ((Parameters){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
 #define NO_PARAMETERS ((Parameters){0})
 
-// Statements are prepared once for each connection. Each column that they return holds JSON.
-// sql_values() gives an array of all columns of all rows; sql_value() gives the first, or JSON's
-// null if there is no row.
+// Statements are prepared once for each connection. Each column that they return holds JSON, which
+// after a NUL is left unparsed (see json_verbatim_text()). sql_values() gives an array of all
+// columns of all rows; sql_value() gives the first, or JSON's null if there is no row.
 json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err);
+// sql_values(), but takes no more rows once it has `max_bytes`.
+json_t *sql_page(Connection *connection, const char *sql, Parameters parameters, size_t max_bytes,
+                 bool *cut_short, Error *err);
 json_t *sql_value(Connection *connection, const char *sql, Parameters parameters, Error *err);
 bool sql_run(Connection *connection, const char *sql, Parameters parameters, Error *err);
 

@@ -109,8 +109,7 @@ uint64_t file_free_space(const char *path) {
 }
 
 bool file_check_room(const char *path, const char *what, Error *err) {
-    enum { SPARE_BYTES = 16 << 20 };
-    if (file_free_space(path) < SPARE_BYTES)
+    if (file_free_space(path) < SPARE_DISK_BYTES)
         FAIL(err, ERR_NO_SPACE,
              "the disk is full, with no room for %s; free some space and try again", what);
     return true;

@@ -22,6 +22,7 @@ bool file_sync(const char *path, const char *what, Error *err);
 void file_remove_tree(const char *path);
 // Bytes that an ordinary user can still write on the file system of `path`.
 uint64_t file_free_space(const char *path);
+enum { SPARE_DISK_BYTES = 16 << 20 }; // left for the database
 // Fails once only a reserve is left there, so that the catalogue can still record the failure.
 // Whoever writes an output of unknown size calls it every few MiB.
 bool file_check_room(const char *path, const char *what, Error *err);

@@ -5,30 +5,42 @@
 #include "common/clock.h"
 #include "common/json.h"
 
-static bool add_link(Connection *writer, const char *job, Kind kind, const char *id, Error *err) {
-    return sql_run(writer,
-                   "INSERT INTO job_links SELECT ?1, ?2, seq FROM jobs WHERE id = ?3"
-                   " ON CONFLICT DO NOTHING",
-                   PARAMETERS(kind_noun(kind), id, job), err);
+// `ids` is an array.
+static bool add_links(Connection *writer, const char *job, Kind kind, const json_t *ids,
+                      Error *err) {
+    // In the order of the index, which makes a long list several times quicker.
+    static const char sql[] =
+        "INSERT INTO job_links SELECT ?1, value, (SELECT seq FROM jobs WHERE id = ?3)"
+        " FROM json_each(?2) ORDER BY value ON CONFLICT DO NOTHING";
+    AUTO(free) char *text = json_dumps(ids, JSON_COMPACT);
+    if (!text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    return catalogue_check_all(writer, kind, text, err) &&
+           sql_run(writer, sql, PARAMETERS(kind_noun(kind), text, job), err);
 }
 
 json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, Error *err) {
     char id[ID_SIZE], now[TIMESTAMP_SIZE];
     TRY(id_generate(id, kind_id_prefix(KIND_JOB), err));
-    AUTO(free) char *text = json_dumps(spec, JSON_COMPACT);
+    const json_t *ids = json_object_get(spec, "recordings");
+    json_auto_t *rest = json_copy((json_t *)spec);
+    if (ids)
+        json_object_set_new(rest, "recordings", json_array());
+    AUTO(free) char *text = json_dumps(rest, JSON_COMPACT);
+    AUTO(free) char *recordings = json_dumps(ids, JSON_COMPACT);
+    if (!text || (ids && !recordings))
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
     AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
     TRY(writer);
     TRY(sql_run(writer,
-                "INSERT INTO jobs (id, type, name, created_at, spec) VALUES (?1, ?2, ?3, ?4, ?5)",
+                "INSERT INTO jobs (id, type, name, created_at, spec, recordings)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
                 PARAMETERS(id, json_text_at(spec, "type"), json_text_at(spec, "name"),
-                           clock_timestamp(now), text),
+                           clock_timestamp(now), text, recordings),
                 err));
-    for (size_t i = 0; i < json_array_size(needs); i++) {
-        const json_t *need = json_array_get(needs, i);
-        Kind kind = (Kind)json_integer_value(json_array_get(need, 0));
-        const char *needed_id = json_string_value(json_array_get(need, 1));
-        json_auto_t *object = catalogue_find(writer, kind, needed_id, err);
-        TRY(object && add_link(writer, id, kind, needed_id, err));
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        const json_t *needed = json_object_get(needs, kind_noun(kind));
+        TRY(!needed || add_links(writer, id, kind, needed, err));
     }
     json_auto_t *job = catalogue_find(writer, KIND_JOB, id, err);
     TRY(job && database_commit(writer, err));
@@ -96,8 +108,8 @@ bool queue_end(Database *database, const char *id, const Ending *ending, Error *
     for (size_t i = 0; i < ending->object_count; i++) {
         const NewObject *object = &ending->objects[i];
         TRY(catalogue_insert(writer, object, err));
-        if (object->kind == KIND_MODEL)
-            TRY(add_link(writer, id, KIND_MODEL, json_text_at(object->document, "id"), err));
+        json_auto_t *ids = json_pack("[O]", json_object_get(object->document, "id"));
+        TRY(object->kind != KIND_MODEL || add_links(writer, id, KIND_MODEL, ids, err));
     }
     return database_commit(writer, err);
 }

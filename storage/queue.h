@@ -5,8 +5,8 @@
 #include "storage/catalogue.h"
 #include "storage/ids.h"
 
-// Queues a job durably, and returns it. `needs` holds its inputs as [kind, id] pairs; one that has
-// been deleted meanwhile is ERR_NOT_FOUND, and from here on none can be.
+// Queues a job durably, and returns it. `needs` holds an array of ids under the noun of each kind
+// of input. One that has been deleted meanwhile is ERR_NOT_FOUND, and from here on none can be.
 json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, Error *err);
 
 // Marks the oldest queued job as running. `id` is empty if there is none.

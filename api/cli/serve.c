@@ -17,6 +17,10 @@ static const Field server_fields[] = {
     {0},
 };
 
+#define IMPORT_LIMIT(member)                                                                       \
+    .name = "import_" #member, .type = FIELD_INTEGER,                                              \
+    .offset = offsetof(LibraryOptions, import.member)
+
 static const Field library_fields[] = {
     {FIELD(LibraryOptions, data, FIELD_TEXT), .fallback = "event-lstm-data",
      .help = "the folder that holds all that the server stores; created if it is missing"},
@@ -26,6 +30,14 @@ static const Field library_fields[] = {
      .help = "threads for each job (default: one for each core)"},
     {FIELD(LibraryOptions, max_upload_bytes, FIELD_INTEGER), .fallback = "274877906944", .min = 1,
      .max = 0x1p53, .help = "the largest upload"},
+    {IMPORT_LIMIT(memory_bytes), .min = 0x1p24, .max = 0x1p53,
+     .help = "memory for reading one upload (default: 2 GiB, and more for a large one)"},
+    {IMPORT_LIMIT(cpu_seconds), .min = 1, .max = 1e9,
+     .help = "CPU time for reading one upload (default: 60, and 4 more for each MiB)"},
+    {IMPORT_LIMIT(output_bytes), .min = 0x1p20, .max = 0x1p53,
+     .help = "what one upload may unpack to (default: from 8 GiB to 1 TiB, by its size)"},
+    {IMPORT_LIMIT(stall_seconds), .fallback = "300", .min = 1, .max = 1e9,
+     .help = "how long reading an upload may stand still"},
     {0},
 };
 
@@ -50,12 +62,15 @@ static bool serve(const ServerOptions *network, const LibraryOptions *storage, E
     sigaddset(&stop, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 
+    // First, so that an address that cannot be used leaves no data folder behind.
+    AUTO(listener_close) Listener listener = {.fd = -1};
+    if (!listener_open(&listener, network->listen, network->no_auth, err))
+        LEAVE_AFTER(flags_reword(&server_flags, err));
     AUTO(library_close) Library *library = library_open(storage, err);
     TRY(library);
     TRY(network->no_auth || announce_token(library, storage->data, err));
-    AUTO(server_stop) Server *server = server_start(library, network, err);
-    if (!server)
-        LEAVE_AFTER(flags_reword(&server_flags, err));
+    AUTO(server_stop) Server *server = server_start(library, &listener, network, err);
+    TRY(server);
     console_say("listening on %s", server_url(server));
     int received;
     sigwait(&stop, &received);

@@ -13,6 +13,8 @@ struct Body {
     char *name;          // the upload's, or NULL
     ARRAY(Field) fields; // the options that the upload takes
     struct Form *form;   // NULL unless the upload is multipart
+    bool may_be_json;    // while so, the upload is copied to `text`
+    bool named;          // by an option, rather than after its file
 };
 
 typedef struct {
@@ -28,6 +30,16 @@ extern const BodyReader ignored_body;
 extern const BodyReader json_body;
 // Fills `upload` and `name` from the raw body, or from the field `file` of a multipart form.
 extern const BodyReader file_body;
+// The same, and also fills `json` if the file turns out to be JSON.
+extern const BodyReader file_or_json_body;
+// Fills `name` and the options as an upload does, and refuses any body.
+extern const BodyReader upload_options_body;
+
+// For the readers.
+bool body_check_json_size(const Body *body, uint64_t bytes, Error *err);
+bool body_append_text(Body *body, const char *data, size_t size, Error *err);
+// The next piece of an uploaded file.
+bool body_write_file(Body *body, const char *data, size_t size, Error *err);
 
 // Releases what the body holds, and with it any upload that was not published.
 void body_clear(Body *body);

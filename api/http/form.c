@@ -61,7 +61,7 @@ static bool take_piece(Form *form, const char *part, const char *file_name, cons
     if (size == 0)
         return true;
     if (is_file(part))
-        TRY(upload_write(form->request->body->upload, data, size, err));
+        TRY(body_write_file(form->request->body, data, size, err));
     else if (form->part_bytes + size > MAX_VALUE_BYTES || memchr(data, '\0', size))
         FAIL(err, ERR_INVALID, "the form's field \"%.80s\" must be text of at most %d bytes", part,
              MAX_VALUE_BYTES);

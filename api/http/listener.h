@@ -3,7 +3,7 @@
 
 #include <netdb.h>
 
-#include "common/error.h"
+#include "common/memory.h"
 
 typedef struct {
     int fd;                // the caller closes it
@@ -13,6 +13,10 @@ typedef struct {
 
 // Binds HOST:PORT, where HOST is a name, an IPv4 address or an IPv6 address in brackets.
 bool listener_open(Listener *listener, const char *address, bool loopback_only, Error *err);
+
+static inline void auto_listener_close(const Listener *listener) {
+    auto_close(&listener->fd);
+}
 
 // Whether the value of a Host header names this machine's loopback interface, on any port. No name
 // is looked up, because a web page controls what its own name resolves to.

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/json.h"
 #include "common/text.h"
 
 bool reply_with(Request *request, unsigned status, struct MHD_Response *response, Error *err) {
@@ -32,10 +33,45 @@ bool reply_empty(Request *request, Error *err) {
                       MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), err);
 }
 
+// 15 digits give back the decimals that a user typed, where 17 would show 0.1 as 0.1000...01.
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+// json_dumpf(), except that verbatim text is copied as it is.
+static bool write_json(FILE *out, json_t *json) {
+    if (json_verbatim_text(json))
+        return fputs(json_verbatim_text(json), out) >= 0;
+    if (json_array_size(json) > 0) {
+        for (size_t i = 0; i < json_array_size(json); i++)
+            TRY(fputc(i ? ',' : '[', out) >= 0 && write_json(out, json_array_get(json, i)));
+        return fputc(']', out) >= 0;
+    }
+    if (json_object_size(json) == 0)
+        return json_dumpf(json, out, DUMP_FLAGS) == 0;
+    char before = '{';
+    const char *key;
+    json_t *value;
+    json_object_foreach(json, key, value) {
+        json_auto_t *name = json_string(key);
+        TRY(fputc(before, out) >= 0 && write_json(out, name) && fputc(':', out) >= 0 &&
+            write_json(out, value));
+        before = ',';
+    }
+    return fputc('}', out) >= 0;
+}
+
+static char *dump_with_verbatim(const json_t *json) {
+    AUTO(free) char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    TRY(out);
+    bool written = write_json(out, (json_t *)json);
+    return fclose(out) == 0 && written ? TAKE(text) : NULL;
+}
+
 static bool reply_serialized(Request *request, unsigned status, const json_t *json,
                              const char *type, Error *err) {
-    // 15 digits give back the decimals that a user typed, where 17 would show 0.1 as 0.1000...01.
-    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    char *text =
+        request->kind == KIND_JOB ? dump_with_verbatim(json) : json_dumps(json, DUMP_FLAGS);
     if (!text)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     size_t length = strlen(text);

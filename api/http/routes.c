@@ -67,15 +67,27 @@ static bool reply_created(Request *request, json_t *object, Error *err) {
 
 static bool add_events(Request *request, Error *err) {
     const Body *body = request->body;
-    json_t *object = library_add_events(request->library, request->kind, body->upload, body->name,
-                                        request->options, err);
+    json_t *object =
+        body->json
+            ? library_cut_dataset(request->library, body->upload, body->name, body->json, err)
+            : library_add_events(request->kind, body->upload, body->name, request->options, err);
     return reply_created(request, object, err);
+}
+
+static bool reread(Request *request, Error *err) {
+    json_t *recording =
+        library_reread(request->library, request->id, request->body->name, request->options, err);
+    return reply_created(request, recording, err);
+}
+
+static bool list_clips(Request *request, Error *err) {
+    json_t *page = library_list_clips(request->library, request->id, request->options, err);
+    return reply_json(request, MHD_HTTP_OK, page, err);
 }
 
 static bool add_model(Request *request, Error *err) {
     const Body *body = request->body;
-    json_t *model = library_add_model(request->library, body->upload, body->name, err);
-    return reply_created(request, model, err);
+    return reply_created(request, library_add_model(body->upload, body->name, err), err);
 }
 
 // Answers with the job once it has ended or the wait that the client prefers is over. If the job is
@@ -124,6 +136,11 @@ static const Field *export_options(Kind kind) {
     return export_fields;
 }
 
+static const Field *clip_options(Kind kind) {
+    (void)kind;
+    return clip_list_fields;
+}
+
 // `curl -T FILE URL` sends PUT, and appends the file's name to a URL that ends in a slash. So an
 // upload takes either method, and reads {id} as a name.
 // clang-format off
@@ -138,13 +155,15 @@ const Route routes[] = {
     {DELETE,     "/v1/recordings/{id}",         delete_object, .kind = KIND_RECORDING},
     {GET,        "/v1/recordings/{id}/content", get_content,   .kind = KIND_RECORDING},
     {GET,        "/v1/recordings/{id}/events",  get_events,    KIND_RECORDING, .query = export_options},
+    {POST,       "/v1/recordings/{id}/reread",  reread,        KIND_RECORDING, &upload_options_body, import_options},
 
-    {POST | PUT, "/v1/datasets",                add_events,    KIND_DATASET, &file_body, import_options},
-    {POST | PUT, "/v1/datasets/{id}",           add_events,    KIND_DATASET, &file_body, import_options},
+    {POST | PUT, "/v1/datasets",                add_events,    KIND_DATASET, &file_or_json_body, import_options},
+    {POST | PUT, "/v1/datasets/{id}",           add_events,    KIND_DATASET, &file_or_json_body, import_options},
     {GET,        "/v1/datasets",                list_objects,  KIND_DATASET, .query = library_list_fields},
     {GET,        "/v1/datasets/{id}",           get_object,    .kind = KIND_DATASET},
     {DELETE,     "/v1/datasets/{id}",           delete_object, .kind = KIND_DATASET},
     {GET,        "/v1/datasets/{id}/content",   get_content,   .kind = KIND_DATASET},
+    {GET,        "/v1/datasets/{id}/clips",     list_clips,    KIND_DATASET, .query = clip_options},
 
     {POST,       "/v1/jobs",                    submit_job,    KIND_JOB, .body = &json_body},
     {GET,        "/v1/jobs",                    list_objects,  KIND_JOB, .query = library_list_fields},

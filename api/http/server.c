@@ -188,12 +188,14 @@ static size_t keep_encoded(void *context, struct MHD_Connection *connection, cha
     return strlen(text);
 }
 
-Server *server_start(Library *library, const ServerOptions *options, Error *err) {
+Server *server_start(Library *library, Listener *listener, const ServerOptions *options,
+                     Error *err) {
     AUTO(free) Server *server = NEW(Server, err);
     TRY(server);
     server->library = library;
     server->options = *options;
-    TRY(listener_open(&server->listener, options->listen, options->no_auth, err));
+    server->listener = *listener;
+    listener->fd = -1;
     json_object_seed(0); // before threads race to do it
     // clang-format off
     server->daemon = MHD_start_daemon(

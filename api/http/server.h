@@ -1,6 +1,7 @@
 // The HTTP server.
 #pragma once
 
+#include "api/http/listener.h"
 #include "service/library/library.h"
 
 typedef struct {
@@ -11,7 +12,9 @@ typedef struct {
 
 typedef struct Server Server;
 
-Server *server_start(Library *library, const ServerOptions *options, Error *err);
+// Takes over the listener's socket.
+Server *server_start(Library *library, Listener *listener, const ServerOptions *options,
+                     Error *err);
 // Such as "http://127.0.0.1:8080", with the port that it really has.
 const char *server_url(const Server *server);
 // Takes no more connections, stops the library, lets running requests answer, and frees the server.

@@ -52,6 +52,10 @@ static const char *plain_split(Part folder) {
     return NULL;
 }
 
+const char *split_named(const char *name) {
+    return plain_split((Part){name, (int)strlen(name)});
+}
+
 // Also "n-cars_train", "ibmGestureTrain" and "train_a". A class can be named so: "bullet_train".
 static const char *split_of(Part folder) {
     const char *text = folder.text, *split = plain_split(folder);

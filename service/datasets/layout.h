@@ -10,6 +10,9 @@ typedef struct {
     const char *split; // "train", "val", "test" or NULL
 } Placement;
 
+// "train", "val" or "test" for a usual spelling of one, or else NULL.
+const char *split_named(const char *name);
+
 // Refuses a malformed `layout` option. NULL is none.
 bool layout_check(const char *layout, Error *err);
 // Fills in each class and split by `layout`, or if that is NULL, by what the folders allow.

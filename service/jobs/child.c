@@ -8,10 +8,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "storage/files.h"
 
-enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096 };
+enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096, STALL_CHECK_MS = 500 };
 
 struct Child {
     pid_t pid; // 0 once it has been waited for
@@ -19,6 +20,11 @@ struct Child {
     char *outcome_path;
     char line[MAX_LINE_BYTES]; // progress that has no newline yet
     size_t line_bytes;
+    int status;               // from waitpid()
+    double stall_seconds;     // 0 for no limit
+    struct timespec cpu_used; // when it was last seen to grow,
+    double busy_s;            // and when that was
+    bool stalled;
 };
 
 // Runs in the server's memory, so it makes system calls only.
@@ -65,6 +71,8 @@ Child *child_start(const char *folder, const json_t *request, Error *err) {
     AUTO(child_free) Child *child = NEW(Child, err);
     TRY(child);
     child->progress_fd = -1;
+    child->stall_seconds =
+        json_number_value(json_object_get(json_object_get(request, "limits"), "stall_seconds"));
     TRY(child->outcome_path = text_format(err, "%s/" TASK_OUTCOME_NAME, folder));
     TRY(save_request(folder, request, err));
     int ends[2];
@@ -94,14 +102,13 @@ static bool relay_progress(Child *child, Progress progress) {
     return true;
 }
 
-static int reap(Child *child) {
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+static void reap(Child *child) {
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &child->status, 0));
     child->pid = 0;
-    return status;
 }
 
-static json_t *read_outcome(const Child *child, int status, Error *err) {
+static json_t *read_outcome(const Child *child, Error *err) {
+    int status = child->status;
     json_auto_t *outcome = json_load_file(child->outcome_path, 0, NULL);
     if (!outcome && WIFSIGNALED(status))
         FAIL(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", WTERMSIG(status),
@@ -116,15 +123,43 @@ static json_t *read_outcome(const Child *child, int status, Error *err) {
     return TAKE(outcome);
 }
 
+// No rlimit ends a process that only waits.
+static bool check_stall(Child *child, Error *err) {
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(child->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return true; // it has just ended
+    if (used.tv_sec != child->cpu_used.tv_sec || used.tv_nsec != child->cpu_used.tv_nsec) {
+        child->cpu_used = used;
+        child->busy_s = clock_seconds();
+    }
+    child->stalled = clock_seconds() - child->busy_s >= child->stall_seconds;
+    if (child->stalled)
+        FAIL(err, ERR_CRASHED, "the worker process has stalled");
+    return true;
+}
+
 json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err) {
     struct pollfd watched[] = {{stop_fd, POLLIN, 0}, {child->progress_fd, POLLIN, 0}};
+    int timeout_ms = child->stall_seconds > 0 ? STALL_CHECK_MS : -1;
+    child->busy_s = clock_seconds();
     do {
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0)
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), timeout_ms)) < 0)
             FAIL_ERRNO(err, "cannot watch a worker process");
         if (watched[0].revents)
             FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
-    } while (relay_progress(child, progress));
-    return read_outcome(child, reap(child), err);
+        TRY(watched[1].revents || check_stall(child, err));
+    } while (!watched[1].revents || relay_progress(child, progress));
+    reap(child);
+    return read_outcome(child, err);
+}
+
+int child_signal(const Child *child) {
+    return WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
+}
+
+bool child_stalled(const Child *child) {
+    return child->stalled;
 }
 
 void child_free(Child *child) {

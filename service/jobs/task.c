@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/threads.h"
 #include "service/jobs/checkpoint.h"
+#include "service/jobs/confine.h"
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
@@ -21,6 +22,7 @@ typedef struct {
 static const TaskType task_types[] = {
     {"import", task_import, EVENT_FILE_NAME},
     {"import_dataset", task_import_dataset, EVENT_FILE_NAME},
+    {"cut_dataset", task_cut_dataset, EVENT_FILE_NAME},
     {"import_model", task_import_model, MODEL_FILE_NAME},
     {"train", task_train, MODEL_FILE_NAME},
     {"encode", task_encode, GRIDS_FILE_NAME},
@@ -114,6 +116,8 @@ static json_t *run_and_sync(const char *folder, int progress_fd, Error *err) {
     json_auto_t *request = json_load_file(path, 0, NULL);
     if (!request)
         FAIL(err, ERR_INTERNAL, "cannot read the task's request");
+    const json_t *limits = json_object_get(request, "limits");
+    TRY(!limits || confine_process(limits, err));
     json_auto_t *outcome = task_run(request, folder, (Progress){write_progress, &progress_fd}, err);
     TRY(outcome);
     const char *name = find_type(request, err)->output;

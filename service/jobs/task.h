@@ -6,6 +6,7 @@
 //   task            spec              inputs                                writes
 //   import          import_fields     file, name                            events.evs
 //   import_dataset  dataset_fields    file: an archive or a folder          events.evs
+//   cut_dataset     items, max_bytes  recordings: {id: {file, name}}        events.evs
 //   import_model    {}                file                                  model.h5
 //   train           a resolved spec   recordings: [{file, name}], model?    model.h5
 //   encode          a resolved spec   recordings: [{file, name}], model     grids.h5
@@ -44,4 +45,5 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
 // `event-lstm task FOLDER`: runs FOLDER/request.json, with each progress object as a line on
 // `progress_fd`. Syncs the task's files, then writes FOLDER/outcome.json: the outcome, or
 // {"error": {"code", "detail"}}. Fails only if it cannot write that; no outcome means a crash.
+// If the request has "limits", the process runs under them (confine.h).
 bool task_run_folder(const char *folder, int progress_fd, Error *err);

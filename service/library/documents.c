@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "service/events/import.h"
 
 // `head`, which it takes over, followed by the description and the fields that every file has.
 static json_t *complete(json_t *head, json_t *description, json_t *file, Error *err) {
@@ -16,11 +17,23 @@ static json_t *complete(json_t *head, json_t *description, json_t *file, Error *
     return TAKE(document);
 }
 
-json_t *events_document(Kind kind, const char *name, json_t *description, json_t *file,
-                        Error *err) {
+static json_t *named(Kind kind, const char *name, json_t *description, json_t *file, Error *err) {
     char id[ID_SIZE];
     TRY(id_generate(id, kind_id_prefix(kind), err));
     return complete(json_pack("{ss ss}", "id", id, "name", name), description, file, err);
+}
+
+json_t *recording_document(const char *name, json_t *description, const json_t *options,
+                           json_t *file, Error *err) {
+    json_t *resolved = fields_parse(&(ImportOptions){0}, import_fields, options, err);
+    TRY(resolved);
+    if (json_object_set_new(description, "options", resolved) != 0)
+        FAIL(err, ERR_INTERNAL, "the task did not describe the recording");
+    return named(KIND_RECORDING, name, description, file, err);
+}
+
+json_t *dataset_document(const char *name, json_t *description, json_t *file, Error *err) {
+    return named(KIND_DATASET, name, description, file, err);
 }
 
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err) {

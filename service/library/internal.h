@@ -22,8 +22,9 @@ struct Library {
 };
 
 // documents.c: new objects as the API shows them. `file` holds "bytes" and "sha256".
-// `kind` is a recording or a dataset.
-json_t *events_document(Kind kind, const char *name, json_t *description, json_t *file, Error *err);
+json_t *recording_document(const char *name, json_t *description, const json_t *options,
+                           json_t *file, Error *err);
+json_t *dataset_document(const char *name, json_t *description, json_t *file, Error *err);
 json_t *artifact_document(const char *job_id, json_t *file, Error *err);
 
 typedef struct {
@@ -33,8 +34,38 @@ typedef struct {
 } ModelOrigin;
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err);
 
-// objects.c: the path of a recording's or a dataset's event file. Released with free().
+// objects.c
+// The path of a recording's or a dataset's event file. Released with free().
 char *events_path(const Store *store, Kind kind, const char *id, Error *err);
+// For a file that would not open: if its object has been deleted meanwhile, that is the error.
+void blame_deletion(Library *library, Kind kind, const char *id, Error *err);
+// {"file", "name"}: the object's event file if it has one, or else its stored file.
+json_t *task_file(const Store *store, Kind kind, const char *id, Error *err);
+
+// Rows for the fields of a list.
+#define FILTER(member, text)                                                                       \
+    { FIELD(ListQuery, member, FIELD_TEXT), .help = text }
+#define PAGE_FIELDS                                                                                \
+    {FIELD(ListQuery, limit, FIELD_INTEGER), .fallback = "100", .min = 1, .max = 1000,             \
+     .help = "the most items on a page"},                                                          \
+        FILTER(cursor, "the `next` of the page before"), FILTER(name, "only those of this name")
+
+// imports.c
+typedef struct {
+    const char *task, *folder;
+    const json_t *spec, *inputs; // `spec` may be NULL
+    uint64_t input_bytes;        // the limits grow with it
+    const int *unsynced_fd;      // a file to sync while the child runs, or NULL
+} Import;
+ImportLimits import_limits(const Library *library, uint64_t input_bytes);
+// Waits for a place in the lane, and returns the task's outcome.
+json_t *run_import(Library *library, const Import *import, Error *err);
+
+// uploads.c
+// The name that a new object gets: `name`, checked, or a default.
+const char *settle_name(const char *name, Kind kind, Error *err);
+// Runs the import in the upload's folder, and publishes the upload with the event file.
+json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err);
 
 // builtin.c
 bool register_builtin_models(Library *library, Error *err);

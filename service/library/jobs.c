@@ -15,11 +15,14 @@ bool job_has_status(const json_t *job, const char *status) {
 
 typedef struct {
     const Store *store;
-    json_t *pairs; // [kind, id] for each object that the spec has looked up
+    json_t *ids; // of the objects that the spec has looked up, by their kind's noun
 } Needs;
 
 static bool add_need(Needs *needs, Kind kind, const char *id, Error *err) {
-    if (json_array_append_new(needs->pairs, json_pack("[is]", kind, id)) != 0)
+    const char *noun = kind_noun(kind);
+    if (!json_object_get(needs->ids, noun))
+        json_object_set_new(needs->ids, noun, json_array());
+    if (json_array_append_new(json_object_get(needs->ids, noun), json_string(id)) != 0)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     return true;
 }
@@ -44,15 +47,15 @@ static json_t *look_up_model(void *needs, const char *id, Error *err) {
 }
 
 json_t *library_submit_job(Library *library, const json_t *request, Error *err) {
-    json_auto_t *pairs = json_array();
-    Needs needs = {library->store, pairs};
+    json_auto_t *ids = json_object();
+    Needs needs = {library->store, ids};
     Lookup lookup = {.recording = look_up_recording,
                      .model = look_up_model,
                      .dataset = look_up_dataset,
                      .context = &needs};
     json_auto_t *spec = job_spec_resolve(request, &lookup, err);
     TRY(spec);
-    json_t *job = queue_add(library->store->database, spec, pairs, err);
+    json_t *job = queue_add(library->store->database, spec, ids, err);
     pool_wake(library->pool);
     return job;
 }

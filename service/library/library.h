@@ -1,6 +1,6 @@
 // What a server holds: recordings, datasets, jobs, models and artifacts in one data folder, and the
 // workers that run its jobs. Every function is safe on any thread. Objects are returned as new
-// references to the JSON that the API shows.
+// references to the JSON that the API shows; part of a job is unparsed (see json_verbatim_text()).
 #pragma once
 
 #include <stdint.h>
@@ -13,11 +13,18 @@
 
 typedef struct Library Library;
 
+// For the process that reads an upload.
+typedef struct {
+    int64_t memory_bytes, cpu_seconds, output_bytes; // FIELD_UNSET to follow the upload's size
+    int64_t stall_seconds;
+} ImportLimits;
+
 typedef struct {
     const char *data; // the data folder; created if it is missing
     int64_t workers;  // jobs at once
     int64_t threads;  // for each job
     int64_t max_upload_bytes;
+    ImportLimits import;
 } LibraryOptions;
 
 // Migrates the database, takes up unfinished jobs and starts the workers.
@@ -69,12 +76,24 @@ bool upload_write(Upload *upload, const void *data, size_t size, Error *err);
 void upload_free(Upload *upload);
 DEFINE_AUTO(Upload, upload_free)
 
-// Both read the upload in a child process, and return once the new object is durable. `name` is
-// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields
-// for a recording, and of dataset_fields for a dataset.
-json_t *library_add_events(Library *library, Kind kind, Upload *upload, const char *name,
-                           const json_t *options, Error *err);
-json_t *library_add_model(Library *library, Upload *upload, const char *name, Error *err);
+// These read the upload in a child process, and return once the new object is durable. `name` is
+// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields for a
+// recording, and of dataset_fields for a dataset; NULL for none.
+json_t *library_add_events(Kind kind, Upload *upload, const char *name, const json_t *options,
+                           Error *err);
+json_t *library_add_model(Upload *upload, const char *name, Error *err);
+
+// A dataset of time ranges. `request` is the upload, parsed: {"name"?, "items"}.
+json_t *library_cut_dataset(Library *library, Upload *upload, const char *name,
+                            const json_t *request, Error *err);
+
+// A new recording from a stored one's file. It keeps the name and the options that are not given.
+json_t *library_reread(Library *library, const char *id, const char *name, const json_t *options,
+                       Error *err);
+
+// {"items", "next"}: a dataset's clips, in its order. `query` is an object of clip_list_fields.
+extern const Field clip_list_fields[];
+json_t *library_list_clips(Library *library, const char *id, const json_t *query, Error *err);
 
 // Checks the request and queues the job durably.
 json_t *library_submit_job(Library *library, const json_t *request, Error *err);

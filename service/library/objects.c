@@ -36,12 +36,6 @@ typedef struct {
     int status, type;
 } ListOptions;
 
-#define FILTER(member, text)                                                                       \
-    { FIELD(ListQuery, member, FIELD_TEXT), .help = text }
-#define PAGE_FIELDS                                                                                \
-    {FIELD(ListQuery, limit, FIELD_INTEGER), .fallback = "100", .min = 1, .max = 1000,             \
-     .help = "the most items on a page"},                                                          \
-        FILTER(cursor, "the `next` of the page before"), FILTER(name, "only those of this name")
 #define SHA256_FILTER FILTER(sha256, "only those whose content has this SHA-256")
 
 static const Field file_fields[] = {PAGE_FIELDS, SHA256_FILTER, {0}};
@@ -94,9 +88,17 @@ char *events_path(const Store *store, Kind kind, const char *id, Error *err) {
     return blobs_path(store->blobs, json_text_at(place, "events_blob"), err);
 }
 
-// For a file that would not open: if its object has been deleted meanwhile, that is the error.
-static void blame_deletion(Library *library, Kind kind, const char *id, Error *err) {
+void blame_deletion(Library *library, Kind kind, const char *id, Error *err) {
     json_decref(catalogue_locate(library->store->database, kind, id, err));
+}
+
+json_t *task_file(const Store *store, Kind kind, const char *id, Error *err) {
+    json_auto_t *place = catalogue_locate(store->database, kind, id, err);
+    TRY(place);
+    const char *blob = json_text_at(place, "events_blob") ?: json_text_at(place, "blob");
+    AUTO(free) char *path = blobs_path(store->blobs, blob, err);
+    TRY(path);
+    return json_made(json_pack("{ss ss}", "file", path, "name", json_text_at(place, "name")), err);
 }
 
 bool library_open_content(Library *library, Content *content, Kind kind, const char *id,

@@ -11,23 +11,17 @@
 
 enum { MAX_TRIES = 3 };
 
-// {"file", "name"}, where the file is the object's blob named by `key`.
-static json_t *task_input(const Store *store, Kind kind, const json_t *id, const char *key,
-                          Error *err) {
-    json_auto_t *place = catalogue_locate(store->database, kind, json_string_value(id), err);
-    TRY(place);
-    AUTO(free) char *path = blobs_path(store->blobs, json_text_at(place, key), err);
-    TRY(path);
-    return json_made(json_pack("{ss ss}", "file", path, "name", json_text_at(place, "name")), err);
-}
-
-static json_t *task_request(const Library *library, const json_t *job, Error *err) {
+static json_t *task_request(const Library *library, json_t *job, Error *err) {
     const Store *store = library->store;
-    json_t *spec = json_object_get(job, "spec"), *ids = json_object_get(spec, "recordings");
+    json_t *spec = json_object_get(job, "spec");
+    const char *id_text = json_verbatim_text(json_object_get(spec, "recordings"));
+    json_auto_t *ids = id_text ? json_loads(id_text, 0, NULL) : NULL;
+    if (id_text && json_object_set(spec, "recordings", ids) != 0)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
     json_auto_t *recordings = json_array();
     for (size_t i = 0; i < json_array_size(ids); i++) {
         json_t *input =
-            task_input(store, KIND_RECORDING, json_array_get(ids, i), "events_blob", err);
+            task_file(store, KIND_RECORDING, json_string_value(json_array_get(ids, i)), err);
         TRY(input);
         if (json_array_append_new(recordings, input) != 0)
             FAIL(err, ERR_NO_MEMORY, "out of memory");
@@ -36,7 +30,7 @@ static json_t *task_request(const Library *library, const json_t *job, Error *er
     TRY(model_id);
     json_auto_t *model = NULL;
     if (!json_is_null(model_id))
-        TRY(model = task_input(store, KIND_MODEL, model_id, "blob", err));
+        TRY(model = task_file(store, KIND_MODEL, json_string_value(model_id), err));
     const char *dataset_id = json_text_at(spec, "dataset");
     AUTO(free) char *dataset = NULL;
     if (dataset_id)

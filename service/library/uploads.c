@@ -7,9 +7,7 @@
 #include <string.h>
 #include <unistr.h>
 
-#include "common/lock.h"
 #include "common/text.h"
-#include "service/jobs/child.h"
 
 #define UPLOAD_FILE_NAME "upload"
 
@@ -84,53 +82,22 @@ void upload_free(Upload *upload) {
     free(upload);
 }
 
-static Library *take_import_slot(Library *library, Error *err) {
-    LOCKED(&library->mutex);
-    while (library->free_import_slots == 0 && !library->stopping)
-        pthread_cond_wait(&library->import_slot_freed, &library->mutex);
-    if (library->stopping)
-        FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
-    library->free_import_slots--;
-    return library;
-}
-
-static void return_import_slot(Library *library) {
-    LOCKED(&library->mutex);
-    library->free_import_slots++;
-    pthread_cond_signal(&library->import_slot_freed);
-}
-DEFINE_AUTO(Library, return_import_slot)
-
-// Runs the task that reads an upload of `kind`, and returns its outcome.
-static json_t *read_upload(Library *library, Upload *upload, Kind kind, const char *name,
-                           const json_t *options, Error *err) {
+const char *settle_name(const char *name, Kind kind, Error *err) {
+    if (!name || !*name)
+        return kind_noun(kind);
     if (strlen(name) > MAX_NAME_BYTES || u8_check((const uint8_t *)name, strlen(name)))
-        FAIL(err, ERR_INVALID, "name must be UTF-8 text of at most %d bytes", MAX_NAME_BYTES);
-    static const char *const tasks[KIND_COUNT] = {[KIND_RECORDING] = "import",
-                                                  [KIND_DATASET] = "import_dataset",
-                                                  [KIND_MODEL] = "import_model"};
-    json_auto_t *request = json_pack("{ss so s{ss ss}}", "task", tasks[kind], "spec",
-                                     options ? json_deep_copy(options) : json_object(), "inputs",
-                                     "file", upload->path, "name", name);
-    AUTO(return_import_slot) Library *slot = take_import_slot(library, err);
-    TRY(slot);
-    AUTO(child_free) Child *child = child_start(upload->scratch->path, request, err);
-    TRY(child);
-    // An original that is kept is synced while the child reads it.
-    if (kind != KIND_MODEL && fdatasync(upload->fd) != 0)
-        FAIL_ERRNO(err, "cannot sync the upload");
-    json_t *outcome = child_finish(child, (Progress){0}, library->stop_fd, err);
-    if (!outcome && err->code == ERR_CRASHED)
-        FAIL(err, ERR_UNREADABLE, "the file could not be read, and is probably damaged: %s",
-             err->detail);
-    return outcome;
+        FAIL(err, ERR_INVALID, "\"name\" must be UTF-8 text of 1 to %d bytes", MAX_NAME_BYTES);
+    return name;
 }
 
-// Stores `files` as the object's blob and, for a recording, its event file.
+// Stores `files` as the object's blob and any event file.
 static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *const *files,
                        size_t count, Error *err) {
     Scratch *scratch = upload->scratch;
-    NewObject object = {kind, document, scratch->blob_names[0], scratch->blob_names[1]};
+    NewObject object = {.kind = kind,
+                        .document = document,
+                        .blob = scratch->blob_names[0],
+                        .events_blob = scratch->blob_names[1]};
     TRY(document && scratch_store(scratch, files, count, err) &&
         catalogue_add(upload->library->store->database, &object, err));
     // Now, so that no scratch folder speaks for the blobs of an object that has been acknowledged.
@@ -138,29 +105,43 @@ static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *
     return json_incref(document);
 }
 
-static const char *name_or_default(const char *name, Kind kind) {
-    return name && name[0] ? name : kind_noun(kind);
-}
-
-json_t *library_add_events(Library *library, Kind kind, Upload *upload, const char *name,
-                           const json_t *options, Error *err) {
-    name = name_or_default(name, kind);
-    json_auto_t *outcome = read_upload(library, upload, kind, name, options, err);
+json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err) {
+    import.folder = upload->scratch->path;
+    import.unsynced_fd = &upload->fd;
+    json_auto_t *outcome = run_import(upload->library, &import, err);
     TRY(outcome);
     unsigned char digest[32];
     char sha256[SHA256_HEX_SIZE];
     gnutls_hash_output(upload->hash, digest);
     sha256_to_hex(sha256, digest);
     json_auto_t *file = json_pack("{sI ss}", "bytes", (json_int_t)upload->bytes, "sha256", sha256);
-    json_auto_t *document =
-        events_document(kind, name, json_object_get(outcome, "result"), file, err);
+    json_t *result = json_object_get(outcome, "result");
+    json_auto_t *document = kind == KIND_DATASET
+                                ? dataset_document(name, result, file, err)
+                                : recording_document(name, result, import.spec, file, err);
     const char *files[] = {UPLOAD_FILE_NAME, EVENT_FILE_NAME};
     return publish(upload, kind, document, files, COUNT_OF(files), err);
 }
 
-json_t *library_add_model(Library *library, Upload *upload, const char *name, Error *err) {
-    name = name_or_default(name, KIND_MODEL);
-    json_auto_t *outcome = read_upload(library, upload, KIND_MODEL, name, NULL, err);
+json_t *library_add_events(Kind kind, Upload *upload, const char *name, const json_t *options,
+                           Error *err) {
+    TRY(name = settle_name(name, kind, err));
+    json_auto_t *inputs = json_pack("{ss ss}", "file", upload->path, "name", name);
+    Import import = {.task = kind == KIND_DATASET ? "import_dataset" : "import",
+                     .spec = options,
+                     .inputs = inputs,
+                     .input_bytes = upload->bytes};
+    return upload_add_events(upload, kind, name, import, err);
+}
+
+json_t *library_add_model(Upload *upload, const char *name, Error *err) {
+    TRY(name = settle_name(name, KIND_MODEL, err));
+    json_auto_t *inputs = json_pack("{ss}", "file", upload->path);
+    Import import = {.task = "import_model",
+                     .folder = upload->scratch->path,
+                     .inputs = inputs,
+                     .input_bytes = upload->bytes};
+    json_auto_t *outcome = run_import(upload->library, &import, err);
     TRY(outcome);
     json_auto_t *model =
         model_document((ModelOrigin){.name = name}, json_object_get(outcome, "model"),

@@ -164,6 +164,10 @@ def test_every_operation_answers_as_described(own_server):
             call(method, f"/v1/{collection}", 422, data=b"\x89HDF\r\n")
             call(method, f"/v1/{collection}", 201, files={"file": file})
             made[collection] = call(method, f"/v1/{collection}/{{id}}", 201, "a", data=file)
+    again = call("post", "/v1/recordings/{id}/reread", 201, made["recordings"]["id"])
+    ranges = {"items": [{"recording": again["id"], "t_start_us": 0}]}
+    for dataset in (made["datasets"], call("post", "/v1/datasets", 201, json=ranges)):
+        call("get", "/v1/datasets/{id}/clips", 200, dataset["id"])
     _, made["jobs"] = run_jobs(call, made["recordings"])
     made["artifacts"] = made["jobs"]["artifacts"][0]
     call("get", "/v1/recordings/{id}/events", 200, made["recordings"]["id"])

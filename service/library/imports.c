@@ -1,0 +1,100 @@
+// The lane in which child processes read users' files, and the limits that they run under.
+#include "service/library/internal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+
+#include "common/json.h"
+#include "common/limits.h"
+#include "common/lock.h"
+#include "common/threads.h"
+#include "service/jobs/child.h"
+
+static const double MIB = 0x1p20, GIB = 0x1p30;
+
+static int64_t flag_or(int64_t flag, double fallback) {
+    return flag != FIELD_UNSET ? flag : (int64_t)fallback;
+}
+
+// The defaults leave a wide margin over what good files need, however well they are compressed.
+// Most readers stream; those that cannot hold one unpacked array, and each thread has a stack.
+ImportLimits import_limits(const Library *library, uint64_t input_bytes) {
+    const ImportLimits *flags = &library->options.import;
+    double bytes = (double)input_bytes;
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double memory = fmax(2 * GIB, fmin(2 * GIB + 16 * bytes, installed / 2));
+    return (ImportLimits){
+        .memory_bytes = flag_or(flags->memory_bytes, memory + 16 * MIB * threads_available()),
+        .cpu_seconds = flag_or(flags->cpu_seconds, 60 + 4 * bytes / MIB),
+        .output_bytes =
+            flag_or(flags->output_bytes, fmin(8 * GIB + 4096 * bytes, MAX_UNPACKED_BYTES)),
+        .stall_seconds = flags->stall_seconds};
+}
+
+static Library *take_slot(Library *library, Error *err) {
+    LOCKED(&library->mutex);
+    while (library->free_import_slots == 0 && !library->stopping)
+        pthread_cond_wait(&library->import_slot_freed, &library->mutex);
+    if (library->stopping)
+        FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
+    library->free_import_slots--;
+    return library;
+}
+
+static void return_slot(Library *library) {
+    LOCKED(&library->mutex);
+    library->free_import_slots++;
+    pthread_cond_signal(&library->import_slot_freed);
+}
+DEFINE_AUTO(Library, return_slot)
+
+static void blame_limit(int64_t limit, const char *unit, const char *flag, Error *err) {
+    error_set(err, ERR_LIMIT,
+              "reading the file passed the limit of %" PRId64 " %s; unless the file is damaged, "
+              "raise the server's --import-%s",
+              limit, unit, flag);
+}
+
+// Turns the child's failure into a refusal of its input, where that is the cause.
+static void explain(const Child *child, const ImportLimits *limits, int64_t room_bytes,
+                    Error *err) {
+    int cause = child_signal(child);
+    if (child_stalled(child))
+        blame_limit(limits->stall_seconds, "s without progress", "stall-seconds", err);
+    else if (err->code == ERR_NO_MEMORY)
+        blame_limit(limits->memory_bytes, "bytes of memory", "memory-bytes", err);
+    else if (cause == SIGXCPU)
+        blame_limit(limits->cpu_seconds, "s of CPU time", "cpu-seconds", err);
+    else if (cause == SIGXFSZ && limits->output_bytes <= room_bytes)
+        blame_limit(limits->output_bytes, "bytes of output", "output-bytes", err);
+    else if (cause == SIGXFSZ)
+        error_set(err, ERR_NO_SPACE,
+                  "the server's disk has no room for the file's events; delete recordings or jobs");
+    else if (err->code == ERR_CRASHED)
+        error_set(err, ERR_UNREADABLE, "the file could not be read, and is probably damaged: %s",
+                  err->detail);
+}
+
+json_t *run_import(Library *library, const Import *import, Error *err) {
+    AUTO(return_slot) Library *slot = take_slot(library, err);
+    TRY(slot && file_check_room(import->folder, "the file's events", err));
+    ImportLimits limits = import_limits(library, import->input_bytes);
+    int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
+    json_auto_t *request = json_made(
+        json_pack("{ss sO* sO s{sI sI sI sI}}", "task", import->task, "spec", import->spec,
+                  "inputs", import->inputs, "limits", "memory_bytes",
+                  (json_int_t)limits.memory_bytes, "cpu_seconds", (json_int_t)limits.cpu_seconds,
+                  "output_bytes", (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
+                  (json_int_t)limits.stall_seconds),
+        err);
+    TRY(request);
+    AUTO(child_free) Child *child = child_start(import->folder, request, err);
+    TRY(child);
+    if (import->unsynced_fd && fdatasync(*import->unsynced_fd) != 0)
+        FAIL_ERRNO(err, "cannot sync the upload");
+    json_t *outcome = child_finish(child, (Progress){0}, library->stop_fd, err);
+    if (!outcome)
+        explain(child, &limits, room_bytes, err);
+    return outcome;
+}
