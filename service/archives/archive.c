@@ -35,7 +35,8 @@ static bool refuse(Archive *archive, la_ssize_t status, Error *err) {
     why = why ? why : "it cannot be decoded";
     if (archive->broken) {
         *err = archive->failure;
-    } else if (archive_read_has_encrypted_entries(archive->reader) > 0) {
+    } else if (archive_format(archive->reader) != 0 && // without one, the next call crashes
+               archive_read_has_encrypted_entries(archive->reader) > 0) {
         error_set(err, ERR_UNREADABLE, "the %s is encrypted; pack it again without a password",
                   name);
         status = ARCHIVE_FATAL;

@@ -72,6 +72,8 @@ void content_close(Content *content) {
 bool content_walk(const Content *content, EntryVisit *visit, void *context, Error *err) {
     Unpacking *unpacking = content->unpacking;
     TRY(check_depth(unpacking, err));
+    if (bytes_start_with(content->head, EMPTY_ZIP)) // libarchive would call it damaged
+        return true;
     AUTO(archive_close)
     Archive *archive = archive_open(content->source, content->packing, unpacking, err);
     TRY(archive);

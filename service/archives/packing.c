@@ -16,7 +16,7 @@ Packing packing_of(Bytes head) {
         {0, "\x50\x2a\x4d\x18\x04", PACKING_ZSTD}, // pzstd begins with a frame to skip
         {4, "1AY&SY", PACKING_BZIP2},
         {0, "PK\3\4", PACKING_ZIP},
-        {0, "PK\5\6", PACKING_ZIP}, // an empty one
+        {0, EMPTY_ZIP, PACKING_ZIP},
         {0, "7z\xbc\xaf", PACKING_7Z},
         {257, "ustar", PACKING_TAR},
     };

@@ -14,6 +14,8 @@ typedef enum {
     PACKING_7Z,
 } Packing;
 
+#define EMPTY_ZIP "PK\5\6"
+
 static inline bool packing_is_archive(Packing packing) {
     return packing >= PACKING_TAR;
 }

@@ -18,6 +18,7 @@ typedef struct {
     const char *option, *coordinate;
     int64_t size;     // FIELD_UNSET while nothing states it
     uint64_t *counts; // events at each coordinate, kept only if nothing states the size
+    int ceiling;      // no counted coordinate is above it
 } Axis;
 
 // Events that broke one rule, and the first of them.
@@ -47,8 +48,8 @@ Sink *sink_create(EventWriter *writer, const ImportOptions *options, const char 
     *sink = (Sink){.writer = writer,
                    .time_order = options->time_order,
                    .flips = {options->flip_x, options->flip_y, options->invert_polarity},
-                   .x = {"width", "x", options->width, NULL},
-                   .y = {"height", "y", options->height, NULL},
+                   .x = {"width", "x", options->width, NULL, 0},
+                   .y = {"height", "y", options->height, NULL, 0},
                    .latest_us = -(int64_t)MAX_TIME_US,
                    .warnings = json_array()};
     int64_t reach_us = options->time_order == TIME_ORDER_SORT ? SORTER_ANY_STEP : MAX_STEP_BACK_US;
@@ -123,7 +124,7 @@ static bool axis_measure(Axis *axis, uint64_t events, Error *err) {
     if (!axis->counts)
         return true;
     uint64_t beyond = 0; // events at `next` and above
-    for (int at = MAX_SENSOR_SIDE - 1, next = 0; at >= 0 && beyond <= events / 2; at--) {
+    for (int at = axis->ceiling, next = 0; at >= 0 && beyond <= events / 2; at--) {
         if (axis->counts[at] == 0)
             continue;
         bool few = next >= BEYOND_CAMERAS || (at >= MIN_SPREAD && beyond <= events / STRAY_SHARE);
@@ -140,16 +141,22 @@ static bool axis_measure(Axis *axis, uint64_t events, Error *err) {
     return true;
 }
 
-static void count_coordinates(const Sink *sink, const Event *events, size_t count) {
+static void count_coordinates(Sink *sink, const Event *events, size_t count) {
     uint64_t *columns = sink->x.counts, *rows = sink->y.counts;
     if (!columns && !rows)
         return;
+    int x_bits = 0, y_bits = 0;
     for (size_t i = 0; i < count; i++) {
+        int x = events[i].x, y = events[i].y;
         if (columns)
-            columns[events[i].x]++;
+            columns[x]++;
         if (rows)
-            rows[events[i].y]++;
+            rows[y]++;
+        x_bits |= x;
+        y_bits |= y;
     }
+    sink->x.ceiling |= x_bits;
+    sink->y.ceiling |= y_bits;
 }
 
 static bool time_fits(int64_t t_us) {
