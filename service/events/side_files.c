@@ -14,17 +14,18 @@ static const char LITTER_FOLDERS[] =
 static const char LITTER_FILES[] = "/thumbs.db/ehthumbs.db/desktop.ini/icon%0d/";
 static const char TEXT_EXTENSIONS[] = "//.txt/.csv/.tsv/";
 static const char TEXT_SIDE_STEMS[] =
-    "/license/licence/copying/changelog/citation/notes/errata/labels/classes/annotations/metadata/"
+    "/read_me/read "
+    "me/read-me/license/licence/copying/changelog/citation/notes/errata/labels/classes/annotations/"
+    "metadata/"
     "calib/imu/groundtruth/images/depthmaps/timestamps/exposure_timestamps/";
 static const char OTHER_EXTENSIONS[] =
     "/.md/.rst/.pdf/.doc/.docx/.xlsx/.html/.json/.xml/.yaml/.yml/.py/.m/.sh/.ipynb/.md5/.sha256/"
     ".png/.jpg/.jpeg/.gif/.bmp/.tif/.tiff/.avi/.mp4/.bias/.tmp_index/";
 static const char RECORDING_EXTENSIONS[] =
     "/.raw/.dat/.aedat/.aedat2/.aedat3/.aedat4/.bin/.bs2/.es/.npy/.npz/.h5/.hdf5/.mat/.bag/";
-static const char *const SIDE_PATTERNS[] = {
-    "readme*",          "read?me*",       "*_labels.csv",    "*_bbox.npy",
-    "annotation_*.bin", "rectify_map.h5", "rectify_maps.h5",
-};
+static const char *const SIDE_PATTERNS[] = {"readme",         "readme.*",       "readme*.txt",
+                                            "*_labels.csv",   "*_bbox.npy",     "annotation_*.bin",
+                                            "rectify_map.h5", "rectify_maps.h5"};
 
 static bool is_listed(const char *list, const char *word, size_t length) {
     char key[32] = "/";

@@ -296,3 +296,10 @@ def test_public_n_mnist(load, shared):
 def test_a_million_files_is_the_limit(load):
     block = gzip.compress(tarfile.TarInfo(".a").tobuf() * 1000)
     assert "a million files" in load(block * 1001, "limit_exceeded", skip_damaged=True)
+
+
+def test_upload(server):
+    files = {"train/猫/read_menu.dat": DAT, "test/dog/a.dat.gz": gzip.compress(DAT), "README": b""}
+    dataset = server.post("/v1/datasets", 201, data=zip_(files)).json()
+    assert (dataset["clips"], dataset["classes"]) == (2, ["dog", "猫"])
+    assert list(skipped(dataset)) == ["README"]
