@@ -7,8 +7,8 @@ FUZZ_SECONDS ?= 300
 FUZZ_FLAGS ?=
 # Inputs are small, so one that takes this long or this much memory is a finding.
 FUZZ_LIMITS = -max_len=8192 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024
-# All that import needs. The kernels alone would take minutes to instrument.
-FUZZ_SOURCES = $(filter common/% storage/% service/events/% service/options/%,$(SOURCES))
+# Import needs none of these, and the kernels take minutes to instrument.
+FUZZ_SOURCES = $(filter-out api/% service/lstm/% service/grids/% service/jobs/%,$(SOURCES))
 HARNESS = $(addprefix $(BUILD)/obj/tests/fuzz/,harness.o peeks.o)
 
 .PHONY: fuzz test-fuzz fuzz-targets

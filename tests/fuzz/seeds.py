@@ -1,7 +1,10 @@
 """Small valid inputs for each fuzz target. `python -m fuzz.seeds FOLDER` writes them all."""
 
+import gzip
+import io
 import struct
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +139,9 @@ def aedat4():
 def nmnist():
     yield from with_options(writers.nmnist)
     yield asking("name=digit.bin", writers.nmnist(EVENTS[:2]))
+    one_stray = writers.random_events(1100)
+    one_stray["x"][500] = SIZE[0]
+    yield asking("width=64&height=48", writers.nmnist(one_stray))
 
 
 def table(row, header="", events=EVENTS):
@@ -164,6 +170,12 @@ FORMATS = evt2, evt21, evt3, dat, aedat1, aedat2, aedat3, aedat4, es, rosbag, np
 def detect():
     for seeds in FORMATS:
         yield from seeds()
+    yield gzip.compress(writers.evt3(EVENTS), mtime=0)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr(zipfile.ZipInfo("README.txt"), "One recording.")
+        files.writestr(zipfile.ZipInfo("day/clip.dat"), writers.dat(EVENTS))
+    yield archive.getvalue()
 
 
 TARGETS = {seeds.__name__: seeds for seeds in (*FORMATS, detect, ecf)}

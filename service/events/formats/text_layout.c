@@ -3,9 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/buffers.h"
 #include "service/events/formats/text_preamble.h"
 
-enum { SAMPLE_ROWS = 4096 };
+enum { SAMPLE_ROWS = BUFFER_SIZE(4096) };
 
 // Takes lines off until one has cells that fit the layout. The reader reports the others later.
 static bool next_row(Cells *cells, TextLine *line, Span *lines, const TextLayout *layout) {
