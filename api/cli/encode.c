@@ -22,13 +22,13 @@ static bool run(const Arguments *arguments, Error *err) {
 
 const Command encode_command = {
     .name = "encode",
-    .usage = "FILE... -o " GRIDS_FILE_NAME,
+    .usage = "FILE...|FOLDER -o " GRIDS_FILE_NAME,
     .summary = "turn recordings into grids",
     .about = "Writes one grid for each window of the recordings, and prints the result as JSON.\n"
              "--model takes a built-in model's name or a checkpoint's path.",
     .files = FILES_MANY,
     .groups = {[OUTPUT_FLAGS] = &output_flags,
                [JOB_FLAGS] = &encode_flags,
-               [IMPORT_FLAGS] = &import_flags},
+               [IMPORT_FLAGS] = &dataset_flags},
     .run = run,
 };

@@ -4,11 +4,12 @@
 #include "api/cli/flags.h"
 
 // The import options, as flags.
-extern const FlagGroup import_flags;
+extern const FlagGroup import_flags, dataset_flags;
 
 // A new JSON string of a path as it can be shown and stored.
 json_t *path_as_text(const char *path);
 
+bool input_is_folder(const char *path);
 // Fails, naming the file, unless it can be read. "-" is standard input.
 bool input_check(const char *path, Error *err);
 // A path at which the input can be read more than once: its own, or for a pipe a copy in `folder`.
@@ -21,3 +22,6 @@ bool is_builtin_model(const char *name);
 // returns its description. `name` is what the user typed.
 json_t *input_import(const char *held, const char *name, const json_t *options, const char *folder,
                      Error *err);
+// The same for a folder or an archive of recordings.
+json_t *input_import_dataset(const char *path, const json_t *options, const char *folder,
+                             Error *err);

@@ -9,6 +9,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "common/threads.h"
+#include "service/events/import.h"
 #include "service/jobs/checkpoint.h"
 #include "service/jobs/spec.h"
 #include "storage/h5.h"
@@ -38,6 +39,7 @@ typedef struct {
     json_t *event_files;  // recording id -> {"file", "name"}, likewise
     const char *model;    // as typed; NULL if no flag names one
     char *model_file;
+    char *dataset_file; // the event file, if the input is a dataset
     // Files are read as the spec is resolved, so that its mistakes show before a long import. Their
     // errors are kept here, since they are whole already and speak of no field.
     Error read_error;
@@ -48,6 +50,7 @@ static void auto_local_job_release(LocalJob *job) {
     json_decref(job->descriptions);
     json_decref(job->event_files);
     free(job->model_file);
+    free(job->dataset_file);
     workspace_free(job->workspace);
 }
 
@@ -76,6 +79,18 @@ static json_t *look_up_recording(void *context, const char *id, Error *err) {
     if (!json_object_get(job->descriptions, id) && !import(job, id, err))
         LEAVE_AFTER(job->read_error = *err);
     return json_incref(json_object_get(job->descriptions, id));
+}
+
+static char *look_up_dataset(void *context, const char *id, Error *err) {
+    (void)id;
+    LocalJob *job = context;
+    const char *folder = job->workspace->folder;
+    json_auto_t *description = input_import_dataset(
+        job->arguments->files.items[0], job->arguments->values[IMPORT_FLAGS], folder, err);
+    if (!description)
+        LEAVE_AFTER(job->read_error = *err);
+    TRY(job->dataset_file = text_format(err, "%s/" EVENT_FILE_NAME, folder));
+    return text_format(err, "%s", job->dataset_file);
 }
 
 static json_t *describe_model(LocalJob *job, const char *name, Error *err) {
@@ -116,21 +131,46 @@ static bool add_recording(LocalJob *job, json_t *ids, const char *path, Error *e
     return true;
 }
 
+// Whether a flag is given that only a dataset takes.
+static bool has_dataset_flag(const Arguments *arguments) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(arguments->values[IMPORT_FLAGS], name, value) {
+        if (!fields_find(import_fields, name))
+            return true;
+    }
+    return json_object_get(arguments->values[JOB_FLAGS], "split") != NULL;
+}
+
+static bool add_input(LocalJob *job, json_t *request, Error *err) {
+    const Arguments *arguments = job->arguments;
+    const char *first = arguments->files.items[0];
+    if (has_dataset_flag(arguments) || (arguments->files.count == 1 && input_is_folder(first))) {
+        if (arguments->files.count > 1)
+            FAIL(err, ERR_INVALID, "a dataset is one folder or one archive");
+        json_object_set_new(request, "dataset", path_as_text(first));
+        return workspace_protect(job->workspace, first, err);
+    }
+    json_object_set_new(request, "recordings", json_array());
+    for (size_t i = 0; i < arguments->files.count; i++)
+        TRY(add_recording(job, json_object_get(request, "recordings"), arguments->files.items[i],
+                          err));
+    return true;
+}
+
 static json_t *resolve_spec(LocalJob *job, Error *err) {
     json_t *flags = job->arguments->values[JOB_FLAGS];
-    json_auto_t *request = json_pack("{s:s, s:[]}", "type", job->type->type, "recordings");
+    json_auto_t *request = json_pack("{s:s}", "type", job->type->type);
     json_object_update(request, flags);
-    for (size_t i = 0; i < job->arguments->files.count; i++)
-        TRY(add_recording(job, json_object_get(request, "recordings"),
-                          job->arguments->files.items[i], err));
+    TRY(add_input(job, request, err));
     if ((job->model = json_string_value(json_object_get(flags, job->type->model_field)))) {
         if (!is_builtin_model(job->model))
             TRY(input_check(job->model, err) && workspace_protect(job->workspace, job->model, err));
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
     TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
-    json_t *spec =
-        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, .context = job}, err);
+    json_t *spec = job_spec_resolve(
+        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)
@@ -144,10 +184,10 @@ static json_t *run_task(const LocalJob *job, json_t *spec, int64_t threads, Erro
     json_array_foreach(json_object_get(spec, "recordings"), i, id) {
         json_array_append(recordings, json_object_get(job->event_files, json_string_value(id)));
     }
-    json_auto_t *request =
-        json_pack("{s:s, s:O, s:{s:o, s:o*}, s:I}", "task", job->type->type, "spec", spec, "inputs",
-                  "recordings", recordings, "model", json_string_nocheck(job->model_file),
-                  "threads", (json_int_t)threads);
+    json_auto_t *request = json_pack(
+        "{s:s, s:O, s:{s:o, s:o*, s:o*}, s:I}", "task", job->type->type, "spec", spec, "inputs",
+        "recordings", recordings, "model", json_string_nocheck(job->model_file), "dataset",
+        json_string_nocheck(job->dataset_file), "threads", (json_int_t)threads);
     json_t *outcome =
         task_run(request, job->workspace->folder, console_start_bar(job->type->activity), err);
     if (!outcome)

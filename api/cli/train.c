@@ -19,7 +19,7 @@ static bool run(const Arguments *arguments, Error *err) {
 
 const Command train_command = {
     .name = "train",
-    .usage = "FILE... -o " MODEL_FILE_NAME,
+    .usage = "FILE...|FOLDER -o " MODEL_FILE_NAME,
     .summary = "train a model on recordings",
     .about =
         "Trains the autoencoder on the recordings, with no labels, and prints the result as JSON.\n"
@@ -27,6 +27,6 @@ const Command train_command = {
     .files = FILES_MANY,
     .groups = {[OUTPUT_FLAGS] = &output_flags,
                [JOB_FLAGS] = &train_flags,
-               [IMPORT_FLAGS] = &import_flags},
+               [IMPORT_FLAGS] = &dataset_flags},
     .run = run,
 };
