@@ -114,7 +114,7 @@ def test_usage_errors_speak_of_flags(line, cause):
     ("line", "cause"),
     [
         ("encode scene.raw missing.raw -o g.h5", "missing.raw: No such file"),
-        ("encode . -o g.h5", "is a folder"),
+        ("encode . scene.raw -o g.h5", "is a folder"),
         ("encode missing.raw -o missing/g.h5", "folder missing: No such file"),
         ("encode scene.raw -o g.h5 --model paper-v0", "paper-v0"),
         ("encode scene.raw -o g.h5 --model scene.raw", "scene.raw: "),
