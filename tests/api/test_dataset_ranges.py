@@ -108,7 +108,8 @@ def test_a_bad_item_is_named(server, recording, fields, code, cause):
     good, before = {"recording": recording}, blobs(server)
     answer = server.post("/v1/datasets", json={"items": [good, good | fields]})
     detail = problem(answer, 404 if code == "not_found" else 422, code)
-    assert detail.startswith("items[1]") and cause in detail
+    assert detail.startswith("items[1]")
+    assert cause in detail
     assert blobs(server) == before
 
 

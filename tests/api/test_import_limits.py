@@ -32,7 +32,8 @@ def refusal(tmp_path, flag, value, path, body):
     with Server(tmp_path / "data", flag, value) as server:
         before = blobs(server)
         detail = problem(server.post(path, data=body), 422, "limit_exceeded")
-        assert flag in detail and str(value) in detail
+        assert flag in detail
+        assert str(value) in detail
         check_recovered(server, before)
     return detail
 
