@@ -26,6 +26,7 @@ static const Field item_fields[] = {
     {FIELD(Item, t_end_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US},
     {0},
 };
+// NOLINTNEXTLINE(misc-redundant-expression)
 _Static_assert(FIELD_UNSET == NO_TIME, "a bound that is not given goes into the label as it is");
 
 typedef struct {
