@@ -80,6 +80,11 @@ static bool start(Archive *archive, Error *err) {
     } else {
         status = archive_read_open(archive->reader, archive, NULL, lend_input, NULL);
     }
+    // Bytes that the decoder does not know pass through as they are, and would be peeled again.
+    if (status == ARCHIVE_OK && !packing_is_archive(archive->packing) &&
+        archive_filter_code(archive->reader, 0) == ARCHIVE_FILTER_NONE)
+        FAIL(err, ERR_UNREADABLE, "the %s is damaged or cut off (its header is invalid)",
+             packing_name(archive->packing));
     struct archive_entry *stream;
     if (status == ARCHIVE_OK && !packing_is_archive(archive->packing))
         status = archive_read_next_header(archive->reader, &stream);

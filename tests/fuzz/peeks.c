@@ -14,7 +14,7 @@ __typeof__(source_peek) __real_source_peek, __wrap_source_peek;
 __typeof__(source_close) __real_source_close, __wrap_source_close;
 
 static Peek *find(const Source *source) {
-    static Peek peeks[8]; // sources nest, as a bag's chunk does in its file
+    static Peek peeks[64]; // a source for each layer of packing, and each column of an .npz
     for (size_t i = 0; i < COUNT_OF(peeks); i++)
         if (peeks[i].source == source)
             return &peeks[i];

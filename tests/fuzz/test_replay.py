@@ -10,6 +10,10 @@ from fuzz.seeds import TARGETS, write_seeds
 from support.product import BINARY
 
 REGRESSIONS = Path(__file__).parent / "regressions"
+OUTCOMES = {
+    "bzip2-bad-header": "refused: the bzip2 file is damaged",
+    "xz-bad-header": "refused: the xz file is damaged",
+}
 
 
 def replay(target, paths):
@@ -27,10 +31,9 @@ def test_every_seed_is_read(target, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(REGRESSIONS.glob("*/*")), ids=lambda path: path.name)
-def test_a_past_finding_is_read_or_refused_cleanly(path):
-    assert path.parent.name in TARGETS
+def test_a_past_finding_has_its_right_outcome(path):
     (outcome,) = replay(path.parent.name, [path])
-    assert outcome.startswith(("read", "refused"))
+    assert outcome.startswith(OUTCOMES[path.name])
 
 
 def test_every_format_that_we_parse_has_a_target(tmp_path):
