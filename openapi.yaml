@@ -1442,6 +1442,16 @@ components:
       description: >-
         Which of the dataset's splits to read, or `all`, the default. Training on a dataset that has
         splits must give it, so that test data is not learned by accident.
+    JobTime:
+      type: integer
+      format: int64
+      minimum: -2305843009213693952
+      maximum: 2305843009213693952
+    Downscale:
+      type: integer
+      minimum: 1
+      maximum: 8192
+      description: Divides x and y, rounding down. A model brings its own.
     Polarity:
       type: string
       enum: [merge, split, "on", "off"]
@@ -1476,6 +1486,14 @@ components:
           type: string
           enum: [keep, drop]
           description: What becomes of the last, partial window. It is kept unless this says `drop`.
+        ends_us:
+          type: array
+          items: {$ref: "#/components/schemas/JobTime"}
+          minItems: 1
+          maxItems: 10000000
+          description: >-
+            One window for each of these times, in this order: the last `events` events, or the
+            last `duration_us` microseconds, before it.
 
     TrainSpec:
       type: object
@@ -1488,6 +1506,9 @@ components:
         recordings: {$ref: "#/components/schemas/RecordingIds"}
         dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
         split: {$ref: "#/components/schemas/Split"}
+        t_start_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events before this time.}
+        t_end_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events from this time on.}
+        downscale: {$ref: "#/components/schemas/Downscale", default: 1}
         window: {$ref: "#/components/schemas/Window", default: {events: 10000}}
         polarity: {$ref: "#/components/schemas/Polarity", default: merge}
         layers:
@@ -1562,11 +1583,14 @@ components:
         recordings: {$ref: "#/components/schemas/RecordingIds"}
         dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
         split: {$ref: "#/components/schemas/Split"}
+        t_start_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events before this time.}
+        t_end_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events from this time on.}
+        downscale: {$ref: "#/components/schemas/Downscale", default: 1}
         window: {$ref: "#/components/schemas/Window"}
         polarity: {$ref: "#/components/schemas/Polarity"}
         representation:
           type: string
-          enum: [lstm]
+          enum: [lstm, count, sae, exp, voxel, snn]
           default: lstm
           description: What a grid holds.
         model: {type: string, minLength: 1, default: paper-v1, description: The model's id.}
@@ -1574,7 +1598,31 @@ components:
           type: string
           enum: [scaled, raw]
           default: scaled
-          description: The latent brought into [1/255, 1], or as it is.
+          description: The latent brought into [1/255, 1], or as it is. Only for `lstm`.
+        tau_us:
+          type: integer
+          format: int64
+          minimum: 1
+          maximum: 2305843009213693952
+          default: 30000
+          description: The time constant. Only for `exp`.
+        bins:
+          type: integer
+          minimum: 1
+          maximum: 256
+          default: 5
+          description: The number of time bins. Only for `voxel`.
+        stack:
+          type: integer
+          minimum: 1
+          maximum: 1024
+          default: 1
+          description: Puts this many consecutive windows into one grid's channels, oldest first.
+        dtype:
+          type: string
+          enum: [float32, uint8]
+          default: float32
+          description: "`uint8` stores `round(255 v)`, or a count up to 255. Not for signed values."
         width:
           type: integer
           minimum: 1

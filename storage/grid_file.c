@@ -37,8 +37,9 @@ static bool create_datasets(GridWriter *writer, const GridLayout *layout, Error 
     AUTO(h5) hid_t chunked = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_chunk(chunked, 4, (hsize_t[]){1, layout->channels, layout->height, layout->width});
     H5Pset_deflate(chunked, 1);
-    TRY(h5_create_dataset(&writer->grids, writer->file, "grids", H5T_IEEE_F32LE, &shape, chunked,
-                          err));
+    TRY(h5_create_dataset(&writer->grids, writer->file, "grids",
+                          layout->dtype == DTYPE_UINT8 ? H5T_STD_U8LE : H5T_IEEE_F32LE, &shape,
+                          chunked, err));
     shape.rank = 1;
     writer->column_count = COUNT_OF(columns) - (layout->class_count == 0);
     if (layout->class_count > 0)

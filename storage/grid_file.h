@@ -5,8 +5,15 @@
 
 #include "common/memory.h"
 
+typedef enum { DTYPE_FLOAT32, DTYPE_UINT8 } Dtype;
+
+static inline size_t dtype_bytes(Dtype dtype) {
+    return dtype == DTYPE_UINT8 ? 1 : sizeof(float);
+}
+
 typedef struct {
     uint64_t grids, channels, height, width;
+    Dtype dtype;
     const char *spec;         // JSON
     const char *model_sha256; // NULL where no model was used
     const char *const *clip_names;

@@ -16,7 +16,7 @@ enum {
     ADLER_MODULUS = 65521,
     MAX_VALUE_BYTES = 8, // four literals and a gap's first code take 36 + 18 bits
     SLACK = 16,          // put() stores whole words
-    VALUES_A_PASS = 1 << 12,
+    VALUES_A_PASS = 1 << 10,
 };
 
 typedef struct {
@@ -161,7 +161,8 @@ static void close_cursor(SparseDeflate *stream, Cursor cursor) {
     stream->bit_count = (unsigned)cursor.count;
 }
 
-bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes, Error *err) {
+bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes,
+                          size_t element_bytes, Error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_table);
     size_t whole = table.header_bits / 8;
@@ -171,25 +172,31 @@ bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_
     *stream = (SparseDeflate){.out = out,
                               .bits = table.header[whole],
                               .bit_count = table.header_bits % 8,
+                              .element_bytes = element_bytes,
                               .size = dense_bytes};
     return true;
 }
 
-// Few enough values that the sums cannot overflow.
-static bool put_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
-                       const float *values, size_t stride, size_t count, Error *err) {
+// Few enough values that the sums cannot overflow. `size` is the stream's, as a constant.
+__attribute__((always_inline)) static inline bool put_values(SparseDeflate *stream, uint64_t base,
+                                                             const uint32_t *indices,
+                                                             const float *values, size_t count,
+                                                             size_t size, Error *err) {
     Cursor cursor;
-    TRY(open_cursor(&cursor, stream, count, (base + indices[count - 1] + 1) * sizeof(float), err));
+    TRY(open_cursor(&cursor, stream, count, (base + indices[count - 1] + 1) * size, err));
     uint64_t position = stream->position, sum = 0, weighted_sum = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t offset = (base + indices[i]) * sizeof(float);
+        uint64_t offset = (base + indices[i]) * size;
         put_gap(&cursor, (uint32_t)(offset - position));
-        position = offset + sizeof(float);
+        position = offset + size;
         uint32_t word;
-        memcpy(&word, &values[i * stride], sizeof word);
+        if (size == 1)
+            word = (uint8_t)values[i];
+        else
+            memcpy(&word, &values[i], sizeof word);
         uint32_t b0 = word & 255, b1 = word >> 8 & 255, b2 = word >> 16 & 255, b3 = word >> 24;
-        Code low = then(table.symbols[b0], table.symbols[b1]);
-        Code high = then(table.symbols[b2], table.symbols[b3]);
+        Code low = size == 1 ? table.symbols[b0] : then(table.symbols[b0], table.symbols[b1]);
+        Code high = size == 1 ? (Code){0, 0} : then(table.symbols[b2], table.symbols[b3]);
         put(&cursor, low.bits | (uint64_t)high.bits << low.count, low.count + high.count);
         sum += b0 + b1 + b2 + b3;
         weighted_sum += offset * (b0 + b1 + b2 + b3) + (b1 + 2 * b2 + 3 * b3);
@@ -201,11 +208,29 @@ static bool put_floats(SparseDeflate *stream, uint64_t base, const uint32_t *ind
     return true;
 }
 
-bool sparse_deflate_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
-                           const float *values, size_t stride, size_t count, Error *err) {
-    for (size_t i = 0; i < count; i += VALUES_A_PASS)
-        TRY(put_floats(stream, base, indices + i, values + i * stride, stride,
-                       MIN(count - i, VALUES_A_PASS), err));
+// Leaves out zeros, which cost nothing as part of a gap.
+static size_t drop_zeros(uint32_t *kept_indices, float *kept, const uint32_t *indices,
+                         const float *values, size_t stride, size_t count) {
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        kept_indices[left] = indices[i];
+        kept[left] = values[i * stride];
+        left += values[i * stride] != 0;
+    }
+    return left;
+}
+
+bool sparse_deflate_put(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
+                        const float *values, size_t stride, size_t count, Error *err) {
+    for (size_t i = 0; i < count; i += VALUES_A_PASS) {
+        uint32_t places[VALUES_A_PASS];
+        float kept[VALUES_A_PASS];
+        size_t n = drop_zeros(places, kept, indices + i, values + i * stride, stride,
+                              MIN(count - i, VALUES_A_PASS));
+        TRY(n == 0 || (stream->element_bytes == 1
+                           ? put_values(stream, base, places, kept, n, 1, err)
+                           : put_values(stream, base, places, kept, n, sizeof(float), err)));
+    }
     return true;
 }
 

@@ -12,12 +12,16 @@ typedef struct {
     ByteArray *out; // the stream is appended to it
     uint64_t bits;  // not yet a whole byte
     unsigned bit_count;
+    size_t element_bytes;
     uint64_t size, position;    // of the dense array, in bytes
     uint64_t sum, weighted_sum; // for Adler-32: the bytes, and each times its offset
 } SparseDeflate;
 
-bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes, Error *err);
+// Elements are floats or single bytes, as `element_bytes` says.
+bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes,
+                          size_t element_bytes, Error *err);
 // Sets element base + indices[i] to values[i * stride]. Elements must rise, from call to call too.
-bool sparse_deflate_floats(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
-                           const float *values, size_t stride, size_t count, Error *err);
+// Values for bytes are whole, from 0 to 255.
+bool sparse_deflate_put(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
+                        const float *values, size_t stride, size_t count, Error *err);
 bool sparse_deflate_end(SparseDeflate *stream, Error *err);

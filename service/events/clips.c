@@ -198,7 +198,7 @@ bool clips_read(ClipSet *set, Event *events, const Clip *clip, uint64_t first, s
 }
 
 bool clips_seek(ClipSet *set, uint64_t *before, const Clip *clip, int64_t t_us, Error *err) {
-    if (t_us <= clip->t_first_us || t_us > clip->t_last_us) {
+    if (clip->events == 0 || t_us <= clip->t_first_us || t_us > clip->t_last_us) {
         *before = t_us <= clip->t_first_us ? 0 : clip->events;
         return true;
     }
@@ -209,4 +209,29 @@ bool clips_seek(ClipSet *set, uint64_t *before, const Clip *clip, int64_t t_us, 
     release(set, clip->file);
     *before = number - clip->first;
     return passed;
+}
+
+void clip_narrow_range(Clip *clip, int64_t t_start_us, int64_t t_end_us) {
+    clip->t_start_us = MAX(clip->t_start_us, t_start_us);
+    if (clip->t_end_us == NO_TIME || (t_end_us != NO_TIME && t_end_us < clip->t_end_us))
+        clip->t_end_us = t_end_us;
+}
+
+bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err) {
+    for (Clip *clip = set->clips.items; clip < set->clips.items + set->clips.count; clip++) {
+        uint64_t first, end = clip->events;
+        TRY(clips_seek(set, &first, clip, t_start_us, err));
+        TRY(t_end_us == NO_TIME || clips_seek(set, &end, clip, t_end_us, err));
+        if (first < end && end - first < clip->events) {
+            Event earliest, latest;
+            TRY(clips_read(set, &earliest, clip, first, 1, err) &&
+                clips_read(set, &latest, clip, end - 1, 1, err));
+            clip->t_first_us = earliest.t_us;
+            clip->t_last_us = latest.t_us;
+        }
+        clip->first += first;
+        clip->events = end - first;
+        clip_narrow_range(clip, t_start_us, t_end_us);
+    }
+    return true;
 }

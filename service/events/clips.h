@@ -45,6 +45,11 @@ bool clips_add_dataset(ClipSet *set, const char *path, const char *split, Error 
 // Zeroed for a set of recordings.
 const Dataset *clips_dataset(const ClipSet *set);
 
+// Narrows the clip's own range to [t_start_us, t_end_us), either of which may be NO_TIME.
+void clip_narrow_range(Clip *clip, int64_t t_start_us, int64_t t_end_us);
+// The same for every clip, which then holds only the events within it, perhaps none.
+bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err);
+
 size_t clips_count(const ClipSet *set);
 const Clip *clips_at(const ClipSet *set, size_t index);
 uint64_t clips_total_events(const ClipSet *set);

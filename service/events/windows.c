@@ -16,6 +16,8 @@ static uint64_t pieces(uint64_t length, int64_t piece, Tail tail) {
 }
 
 uint64_t windows_count(const WindowSpec *spec, const Clip *clip) {
+    if (spec->ends_us)
+        return json_array_size(spec->ends_us);
     if (spec->whole || clip->events == 0)
         return clip->events > 0;
     if (spec->events > 0)
@@ -41,18 +43,28 @@ bool windows_check(const WindowSpec *spec, const Clip *clip, Error *err) {
     uint64_t count = windows_count(spec, clip);
     bool holds_all =
         spec->whole || (spec->tail == TAIL_KEEP && spec->origin_us <= clip->t_first_us);
-    return count == 0 || !holds_all || check_size(clip, (clip->events + count - 1) / count, err);
+    return count == 0 || spec->ends_us || !holds_all ||
+           check_size(clip, (clip->events + count - 1) / count, err);
 }
 
 bool window_find(Window *window, ClipSet *set, const Clip *clip, const WindowSpec *spec,
                  uint64_t number, Error *err) {
     Window found = {.clip = clip, .events = clip->events};
-    if (spec->events > 0) {
+    int64_t given_end_us = json_integer_value(json_array_get(spec->ends_us, number));
+    if (spec->events > 0 && spec->ends_us) {
+        uint64_t end;
+        TRY(clips_seek(set, &end, clip, given_end_us, err));
+        found.events = MIN((uint64_t)spec->events, end);
+        found.first = end - found.events;
+        found.t_start_us = found.t_end_us = given_end_us; // which stays if the window is empty
+    } else if (spec->events > 0) {
         found.first = number * (uint64_t)spec->events;
         found.events = MIN((uint64_t)spec->events, clip->events - found.first);
     } else if (spec->duration_us > 0) {
         found.timed = true;
-        found.t_start_us = origin_us(spec, clip) + (int64_t)number * spec->duration_us;
+        found.t_start_us = spec->ends_us
+                               ? given_end_us - spec->duration_us
+                               : origin_us(spec, clip) + (int64_t)number * spec->duration_us;
         found.t_end_us = found.t_start_us + spec->duration_us;
         if (window->clip == clip && window->t_end_us == found.t_start_us)
             found.first = window->first + window->events;

@@ -1,6 +1,8 @@
 // Cuts a clip into windows. Any window can be found without reading those before it.
 #pragma once
 
+#include <jansson.h>
+
 #include "service/events/clips.h"
 
 typedef enum { TAIL_KEEP, TAIL_DROP } Tail;
@@ -11,6 +13,7 @@ typedef struct {
     bool whole;
     int64_t origin_us;
     Tail tail;
+    const json_t *ends_us; // NULL, or the time before which each window ends
 } WindowSpec;
 
 typedef struct {
@@ -28,7 +31,7 @@ bool windows_check(const WindowSpec *spec, const Clip *clip, Error *err);
 // Window `number` of the clip. If `window` holds the one before it, that saves a search.
 bool window_find(Window *window, ClipSet *set, const Clip *clip, const WindowSpec *spec,
                  uint64_t number, Error *err);
-// The number of the first window that holds `event` or comes after it.
+// The number of the first window that holds `event` or comes after it. Not with `ends_us`.
 bool window_number_of(uint64_t *number, ClipSet *set, const Clip *clip, const WindowSpec *spec,
                       uint64_t event, Error *err);
 // Reads the window's events, and settles its bounds.

@@ -1,6 +1,6 @@
-// An event becomes one word, its cell (plane and pixel) above its u, and a stable radix sort on the
-// cell brings each pixel's events together in time order. The cost follows the events alone, not
-// the sensor's size.
+// An event becomes one word: its cell (plane and pixel) above its only feature, or else its number.
+// A stable radix sort on the cell then brings each pixel's events together in time order. The cost
+// follows the events alone, not the sensor's size.
 #include "service/grids/groups.h"
 
 #include <string.h>
@@ -15,26 +15,58 @@ static int bit_width(uint64_t value) {
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-// Returns how many events the polarity keeps.
-static size_t make_keys(uint64_t *keys, const Event *events, const Window *window,
-                        const Grouping *grouping) {
-    int64_t t_start_us = window->t_start_us, span_us = window->t_end_us - t_start_us;
-    double per_us = span_us > 0 ? 1 / (double)span_us : 0, at_start = span_us > 0 ? 0 : 1;
-    uint32_t width = grouping->width;
-    uint32_t on_offset = grouping->polarity == POLARITY_SPLIT ? width * grouping->height : 0;
-    uint32_t unwanted = grouping->polarity == POLARITY_ON    ? 0
-                        : grouping->polarity == POLARITY_OFF ? 1
-                                                             : 2;
+void *surface_reserve(Surface *surface, size_t bytes, Error *err) {
+    if (bytes > surface->bytes) {
+        free(surface->memory);
+        surface->memory = allocate(bytes, 1, err);
+        surface->bytes = surface->memory ? bytes : 0;
+    }
+    return surface->memory;
+}
+
+static bool compute_u(float *rows, const Slice *slice, const void *context, Surface *surface,
+                      Error *err) {
+    (void)context, (void)surface, (void)err;
+    Timing timing = slice_timing(slice);
+    for (size_t i = 0; i < slice->count; i++)
+        rows[i] = timing_u(timing, slice->events[i].t_us);
+    return true;
+}
+
+const Features time_features = {1, compute_u, NULL};
+
+// Downscales the events and drops the unwanted polarity, in place. Returns how many are left.
+static size_t select_events(Event *events, size_t count, const Grouping *grouping) {
+    if (grouping->downscale > 1) {
+        uint64_t reciprocal = UINT32_MAX / grouping->downscale + 1; // exact for 16-bit numbers
+        for (size_t i = 0; i < count; i++) {
+            events[i].x = (uint16_t)(events[i].x * reciprocal >> 32);
+            events[i].y = (uint16_t)(events[i].y * reciprocal >> 32);
+        }
+    }
+    if (grouping->polarity != POLARITY_ON && grouping->polarity != POLARITY_OFF)
+        return count;
     size_t kept = 0;
-    for (size_t i = 0, count = window->events; i < count; i++) {
-        Event event = events[i];
-        float u = (float)((double)(event.t_us - t_start_us) * per_us + at_start);
-        uint32_t u_bits;
-        memcpy(&u_bits, &u, sizeof u_bits);
-        keys[kept] = (uint64_t)(event.on * on_offset + event.y * width + event.x) << 32 | u_bits;
-        kept += event.on != unwanted;
+    for (size_t i = 0; i < count; i++) {
+        Event event = events[kept] = events[i];
+        kept += event.on == (grouping->polarity == POLARITY_ON);
     }
     return kept;
+}
+
+// `lone` holds each event's only feature, or is NULL.
+static void make_keys(uint64_t *keys, const Slice *slice, const float *lone) {
+    const Grouping *grouping = slice->grouping;
+    uint32_t width = grouping->width;
+    uint32_t on_offset = grouping->polarity == POLARITY_SPLIT ? width * grouping->height : 0;
+    const Event *events = slice->events;
+    for (size_t i = 0, count = slice->count; i < count; i++) {
+        uint32_t load = (uint32_t)i;
+        if (lone)
+            memcpy(&load, &lone[i], sizeof load);
+        keys[i] =
+            (uint64_t)(events[i].on * on_offset + events[i].y * width + events[i].x) << 32 | load;
+    }
 }
 
 // Returns whichever of `keys` and `spare` ends up sorted.
@@ -75,13 +107,20 @@ static size_t count_below(const uint64_t *keys, size_t count, uint32_t cell) {
     return low;
 }
 
+static void add_features(Groups *groups, const uint64_t *keys, size_t count, size_t width) {
+    float *out = groups->features.items + groups->event_count * width;
+    for (size_t i = 0; width == 1 && i < count; i++)
+        memcpy(&out[i], &(uint32_t){(uint32_t)keys[i]}, sizeof *out);
+    for (size_t i = 0; width > 1 && i < count; i++)
+        memcpy(out + i * width, groups->rows.items + (uint32_t)keys[i] * width,
+               width * sizeof *out);
+}
+
 static void add_plane(Groups *groups, const uint64_t *keys, size_t count, uint32_t first_cell) {
     uint32_t *pixels = groups->pixels.items, *starts = groups->starts.items, previous = UINT32_MAX;
-    float *u = groups->u.items;
-    size_t sequence = groups->pixels.count, event = groups->u.count;
+    size_t sequence = groups->pixels.count, event = groups->event_count;
     for (size_t i = 0; i < count; i++, event++) {
-        uint32_t cell = cell_of(keys[i]), u_bits = (uint32_t)keys[i];
-        memcpy(&u[event], &u_bits, sizeof u_bits);
+        uint32_t cell = cell_of(keys[i]);
         // Written for every event and kept only for a pixel's first, which spares a branch.
         pixels[sequence] = cell - first_cell;
         starts[sequence] = (uint32_t)event;
@@ -90,24 +129,30 @@ static void add_plane(Groups *groups, const uint64_t *keys, size_t count, uint32
     }
     starts[sequence] = (uint32_t)event;
     groups->pixels.count = sequence;
-    groups->u.count = event;
+    groups->event_count = event;
     groups->plane_ends.items[groups->plane_ends.count++] = (uint32_t)sequence;
 }
 
 bool groups_add(Groups *groups, Window *window, ClipSet *set, const Grouping *grouping,
-                Error *err) {
-    size_t planes = grouping_planes(grouping), count = window->events;
+                const Features *features, Error *err) {
+    size_t planes = polarity_planes(grouping->polarity), count = window->events;
     uint32_t plane_cells = grouping->width * grouping->height;
     size_t most_sequences = groups->pixels.count + MIN(count, planes * plane_cells) + 1;
     TRY(RESERVE(groups->events, count + 1, err) && RESERVE(groups->keys, 2 * count + 1, err) &&
+        RESERVE(groups->rows, count * features->count + 1, err) &&
         RESERVE(groups->plane_ends, groups->plane_ends.count + planes, err) &&
         RESERVE(groups->pixels, most_sequences, err) &&
         RESERVE(groups->starts, most_sequences, err) &&
-        RESERVE(groups->u, groups->u.count + count + 1, err));
+        RESERVE(groups->features, (groups->event_count + count) * features->count + 1, err));
     TRY(window_read(groups->events.items, window, set, err));
-    count = make_keys(groups->keys.items, groups->events.items, window, grouping);
+    count = select_events(groups->events.items, count, grouping);
+    Slice slice = {groups->events.items, count, window->t_start_us, window->t_end_us, grouping};
+    TRY(count == 0 ||
+        features->compute(groups->rows.items, &slice, features->context, &groups->surface, err));
+    make_keys(groups->keys.items, &slice, features->count == 1 ? groups->rows.items : NULL);
     const uint64_t *keys = sort_by_cell(groups->keys.items, groups->keys.items + count, count,
                                         bit_width(planes * plane_cells - 1));
+    add_features(groups, keys, count, features->count);
     size_t first_plane = count_below(keys, count, plane_cells);
     add_plane(groups, keys, first_plane, 0);
     if (planes == 2)
@@ -116,14 +161,16 @@ bool groups_add(Groups *groups, Window *window, ClipSet *set, const Grouping *gr
 }
 
 void groups_clear(Groups *groups) {
-    groups->plane_ends.count = groups->pixels.count = groups->u.count = 0;
+    groups->plane_ends.count = groups->pixels.count = groups->event_count = 0;
 }
 
 void groups_release(Groups *groups) {
     free(groups->plane_ends.items);
     free(groups->pixels.items);
     free(groups->starts.items);
-    free(groups->u.items);
+    free(groups->features.items);
+    free(groups->rows.items);
+    free(groups->surface.memory);
     free(groups->events.items);
     free(groups->keys.items);
 }

@@ -4,23 +4,22 @@
 // The darkest value of an active pixel, so that it differs from an empty one in 8 bits too.
 static const float DARKEST = 1.0F / 255;
 
-static size_t channels(const Settings *settings, size_t latent) {
-    (void)settings;
-    return latent;
+static Form form(const Settings *settings) {
+    return (Form){settings->latent, settings->values == VALUES_RAW ? RANGE_SIGNED : RANGE_UNIT,
+                  time_features};
 }
 
-static bool compute(float *values, const Groups *groups, const Settings *settings, Working *working,
-                    Error *err) {
+static bool compute(float *values, const Sequences *sequences, const Settings *settings,
+                    Working *working, Error *err) {
     if (!working->encoder)
         TRY(working->encoder = encoder_scratch_create(settings->encoder, err));
-    Sequences sequences = groups_sequences(groups);
-    TRY(encoder_run(values, settings->encoder, working->encoder, &sequences, err));
+    TRY(encoder_run(values, settings->encoder, working->encoder, sequences, err));
     if (settings->values == VALUES_RAW)
         return true;
-    size_t latent = (size_t)shape_latent(&settings->model->shape);
+    size_t latent = settings->latent;
     for (size_t unit = 0; unit < latent; unit++) {
         float scale = settings->model->scale[unit], offset = settings->model->offset[unit];
-        for (size_t i = unit; i < sequences.count * latent; i += latent) {
+        for (size_t i = unit; i < sequences->count * latent; i += latent) {
             float value = MAX(scale * values[i] + offset, DARKEST);
             values[i] = MIN(value, 1);
         }
@@ -29,4 +28,4 @@ static bool compute(float *values, const Groups *groups, const Settings *setting
 }
 
 const Representation lstm_representation = {
-    .uses_model = true, .channels = channels, .compute = compute};
+    .uses_model = true, .option = "values", .form = form, .compute = compute};

@@ -10,7 +10,9 @@ typedef struct {
     Grouping grouping;
     const Representation *representation;
     Settings settings;
-    size_t channels; // of one plane
+    Form form;
+    size_t stack; // windows a grid
+    Dtype dtype;
     int threads;
     // Called from one thread at a time, with the grids and the events read so far.
     void (*on_progress)(void *context, uint64_t grids, uint64_t events);

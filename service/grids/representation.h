@@ -9,9 +9,12 @@ typedef enum { VALUES_SCALED, VALUES_RAW } Values;
 
 // What the job says of its representation. Threads share it.
 typedef struct {
-    const Model *model; // with `encoder`, NULL unless the representation uses one
-    const Encoder *encoder;
     Values values;
+    int64_t tau_us, bins;
+    // For a representation that uses a model. Before the job runs, only `latent` is known.
+    size_t latent;
+    const Model *model;
+    const Encoder *encoder;
 } Settings;
 
 // One thread's working memory; starts zeroed.
@@ -19,16 +22,25 @@ typedef struct {
     EncoderScratch *encoder;
 } Working;
 
+// What the values are like, which settles how they go into bytes.
+typedef enum { RANGE_UNIT, RANGE_COUNT, RANGE_SIGNED } ValueRange;
+
+typedef struct {
+    size_t channels; // of one plane
+    ValueRange range;
+    Features features;
+} Form;
+
 typedef struct {
     bool uses_model;
-    // For one plane. `latent` is the model's latent width.
-    size_t (*channels)(const Settings *settings, size_t latent);
-    // values: [sequences, channels]
-    bool (*compute)(float *values, const Groups *groups, const Settings *settings, Working *working,
-                    Error *err);
+    const char *option; // the field of the spec that only this representation takes, or NULL
+    Form (*form)(const Settings *settings);
+    // values: [sequences->count, channels]. The sequences' inputs are the form's features.
+    bool (*compute)(float *values, const Sequences *sequences, const Settings *settings,
+                    Working *working, Error *err);
 } Representation;
 
-#define REPRESENTATIONS(X) X(lstm)
+#define REPRESENTATIONS(X) X(lstm) X(count) X(sae) X(exp) X(voxel) X(snn)
 
 #define DECLARE_REPRESENTATION(name) extern const Representation name##_representation;
 REPRESENTATIONS(DECLARE_REPRESENTATION)

@@ -51,9 +51,12 @@ static void thin(Pool *pool) {
 
 static bool add_window(Pool *pool, Error *err) {
     const SampleSpec *spec = pool->spec;
-    Grouping grouping = {pool->window.clip->width, pool->window.clip->height, spec->polarity};
+    const Clip *clip = pool->window.clip;
+    Grouping grouping = {downscaled(clip->width, spec->downscale),
+                         downscaled(clip->height, spec->downscale), spec->downscale,
+                         spec->polarity};
     groups_clear(&pool->groups);
-    TRY(groups_add(&pool->groups, &pool->window, spec->clips, &grouping, err));
+    TRY(groups_add(&pool->groups, &pool->window, spec->clips, &grouping, &time_features, err));
     Sequences found = groups_sequences(&pool->groups);
     for (size_t s = 0; s < found.count; s++) {
         if (random_between(&pool->random, 0, 1) >= pool->chance)
@@ -110,6 +113,22 @@ static bool fill(Pool *pool, uint64_t total, uint64_t stretch, uint64_t stride, 
     return true;
 }
 
+// Windows with given ends may overlap or leave gaps, so they are drawn by number.
+static bool fill_from_ends(Pool *pool, Error *err) {
+    const SampleSpec *spec = pool->spec;
+    uint64_t ends = json_array_size(spec->window->ends_us), total = ends * clips_count(spec->clips);
+    uint64_t stride = total / STRETCHES + 1;
+    pool->chance = 1;
+    for (uint64_t run = 0; run < total; run += stride) {
+        uint64_t drawn = run + random_below(&pool->random, stride);
+        if (drawn < total)
+            TRY(window_find(&pool->window, spec->clips, clips_at(spec->clips, drawn / ends),
+                            spec->window, drawn % ends, err) &&
+                add_window(pool, err));
+    }
+    return true;
+}
+
 static Sample *draw_from(Pool *pool, Error *err) {
     AUTO(sample_free) Sample *sample = NEW(Sample, err);
     TRY(sample);
@@ -130,6 +149,8 @@ static Sample *draw_from(Pool *pool, Error *err) {
 
 Sample *sample_draw(const SampleSpec *spec, Error *err) {
     AUTO(pool) Pool pool = {.spec = spec, .random = {spec->seed}};
+    if (spec->window->ends_us)
+        return fill_from_ends(&pool, err) ? draw_from(&pool, err) : NULL;
     uint64_t total = clips_total_events(spec->clips);
     double windows = 1;
     for (size_t i = 0; i < clips_count(spec->clips); i++)

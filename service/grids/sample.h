@@ -8,6 +8,7 @@ typedef struct {
     ClipSet *clips;
     const WindowSpec *window;
     Polarity polarity;
+    uint32_t downscale;
     size_t max_sequences;
     size_t max_length; // a longer sequence keeps its last events
     uint64_t seed;

@@ -6,7 +6,8 @@
 
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
     TRY(windows_check(&spec->window, clip, err));
-    uint64_t grids = windows_count(&spec->window, clip);
+    uint64_t stack = (uint64_t)MAX(spec->stack, 1); // training has none
+    uint64_t grids = (windows_count(&spec->window, clip) + stack - 1) / stack;
     if (__builtin_add_overflow(extent->grids, grids, &extent->grids))
         extent->grids = UINT64_MAX;
     extent->empty_clips += grids == 0;
@@ -34,6 +35,8 @@ static bool pad(uint32_t *side, int64_t wanted, const char *name, Error *err) {
 }
 
 bool extent_settle(Extent *extent, const JobSpec *spec, size_t latent, Error *err) {
+    extent->width = downscaled(extent->width, spec->downscale);
+    extent->height = downscaled(extent->height, spec->downscale);
     TRY(pad(&extent->width, spec->width, "width", err));
     TRY(pad(&extent->height, spec->height, "height", err));
     if (extent->grids > MAX_GRIDS)
@@ -41,10 +44,16 @@ bool extent_settle(Extent *extent, const JobSpec *spec, size_t latent, Error *er
              "the job would write %" PRIu64 " grids, and the limit is %d; choose a longer "
              "\"window\"%s",
              extent->grids, MAX_GRIDS,
-             spec->window.origin_us != FIELD_UNSET ? " or a later \"origin_us\"" : "");
-    extent->channels = representations[spec->representation]->channels(&(Settings){0}, latent);
-    size_t channels = extent->channels * grouping_planes(&(Grouping){.polarity = spec->polarity});
-    if (channels * extent->height * extent->width * sizeof(float) > MAX_GRID_BYTES)
+             spec->window.origin_us != FIELD_UNSET ? " or a later \"origin_us\""
+             : spec->t_start_us != FIELD_UNSET     ? " or a later \"t_start_us\""
+                                                   : "");
+    extent->settings = (Settings){spec->values, spec->tau_us, spec->bins, .latent = latent};
+    Form form = representations[spec->representation]->form(&extent->settings);
+    if (spec->dtype == DTYPE_UINT8 && form.range == RANGE_SIGNED)
+        FAIL(err, ERR_INVALID, "\"dtype\" uint8 cannot hold this job's signed values; use float32");
+    size_t channels = extent->channels =
+        form.channels * polarity_planes(spec->polarity) * (size_t)spec->stack;
+    if (channels * extent->height * extent->width * dtype_bytes(spec->dtype) > MAX_GRID_BYTES)
         FAIL(err, ERR_LIMIT, "one grid of %zu x %u x %u values is past the limit of %d MiB",
              channels, extent->height, extent->width, MAX_GRID_BYTES >> 20);
     return true;

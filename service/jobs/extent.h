@@ -7,7 +7,8 @@
 typedef struct {
     uint64_t grids, empty_clips; // the clips that give no grid
     uint32_t width, height;
-    size_t channels; // of one plane
+    size_t channels;
+    Settings settings; // without the model
 } Extent;
 
 // Start from a zeroed one.

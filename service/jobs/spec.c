@@ -11,6 +11,11 @@ static bool check_window(const WindowSpec *window, Error *err) {
              "\"window\" needs exactly one of \"events\", \"duration_us\" and \"whole\"");
     if (window->origin_us != FIELD_UNSET && window->duration_us == FIELD_UNSET)
         FAIL(err, ERR_INVALID, "\"window.origin_us\" goes only with \"window.duration_us\"");
+    if (window->ends_us &&
+        (window->whole || window->origin_us != FIELD_UNSET || window->tail == TAIL_DROP))
+        FAIL(err, ERR_INVALID,
+             "\"window.ends_us\" places every window itself, so it does not go with "
+             "\"whole\", \"origin_us\" or a dropped \"tail\"");
     return true;
 }
 
@@ -29,6 +34,8 @@ static json_t *parse_fields(JobSpec *spec, const json_t *given, Error *err) {
 json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err) {
     json_auto_t *parsed = parse_fields(spec, resolved, err);
     TRY(parsed && check_window(&spec->window, err));
+    if (spec->t_end_us != FIELD_UNSET && spec->t_end_us <= spec->t_start_us)
+        FAIL(err, ERR_INVALID, "\"t_end_us\" must be later than \"t_start_us\"");
     return TAKE(parsed);
 }
 
@@ -42,8 +49,11 @@ static void inherit_window(json_t *request, const json_t *model_spec) {
     const json_t *trained = json_object_get(model_spec, "window");
     json_auto_t *window = trained ? json_deep_copy(trained)
                                   : json_loads(fields_find(train_fields, "window")->fallback, 0, 0);
-    json_object_del(window, "origin_us"); // a time on another recording's clock
+    json_object_del(window, "origin_us"); // times on another recording's clock
+    json_object_del(window, "ends_us");
     json_t *given = json_object_get(request, "window");
+    if (json_object_get(given, "ends_us"))
+        json_object_del(window, "tail");
     if (json_object_get(given, "events") || json_object_get(given, "duration_us") ||
         json_object_get(given, "whole"))
         return;
@@ -54,6 +64,7 @@ static void inherit_window(json_t *request, const json_t *model_spec) {
 static void inherit(json_t *request, const json_t *model_spec) {
     inherit_window(request, model_spec);
     set_default(request, "polarity", json_object_get(model_spec, "polarity"));
+    set_default(request, "downscale", json_object_get(model_spec, "downscale"));
 }
 
 bool job_spec_check_defaults(const json_t *model_spec, Error *err) {
@@ -77,8 +88,39 @@ static bool settle_training(json_t *request, const JobSpec *given, const json_t 
     return true;
 }
 
+// Leaves in the spec only what its representation takes. A model that it was given, but does not
+// use, stays as the source of its defaults.
+static bool drop_foreign_options(json_t *resolved, const json_t *request, const JobSpec *spec,
+                                 Error *err) {
+    for (int i = 0; representation_names[i]; i++) {
+        const char *option = representations[i]->option;
+        if (!option || i == spec->representation)
+            continue;
+        if (json_object_get(request, option))
+            FAIL(err, ERR_INVALID, "\"%s\" goes only with \"representation\" %s", option,
+                 representation_names[i]);
+        json_object_del(resolved, option);
+    }
+    if (!representations[spec->representation]->uses_model && !json_object_get(request, "model"))
+        json_object_del(resolved, "model");
+    return true;
+}
+
 static int64_t integer(const json_t *object, const char *name) {
     return json_integer_value(json_object_get(object, name));
+}
+
+// Without the events, a range tells how long a clip lasts but not how many events it keeps. One is
+// assumed, which leaves that part of the limits to the task.
+static void estimate_range(Clip *clip, const JobSpec *spec) {
+    clip_narrow_range(clip, spec->t_start_us, spec->t_end_us);
+    int64_t t_last_us =
+        spec->t_end_us == NO_TIME ? clip->t_last_us : MIN(clip->t_last_us, spec->t_end_us - 1);
+    int64_t t_first_us = MAX(clip->t_first_us, spec->t_start_us);
+    if (t_first_us > clip->t_first_us || t_last_us < clip->t_last_us)
+        clip->events = t_first_us <= t_last_us;
+    clip->t_first_us = t_first_us;
+    clip->t_last_us = t_last_us;
 }
 
 static bool add_recordings(Extent *extent, const JobSpec *spec, const Lookup *lookup, Error *err) {
@@ -95,6 +137,7 @@ static bool add_recordings(Extent *extent, const JobSpec *spec, const Lookup *lo
                      .t_end_us = NO_TIME,
                      .width = (uint32_t)integer(found, "width"),
                      .height = (uint32_t)integer(found, "height")};
+        estimate_range(&clip, spec);
         TRY(extent_add(extent, spec, &clip, err));
     }
     return true;
@@ -129,7 +172,8 @@ static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, c
             strcasecmp(spec->validation_split, spec->split) == 0)
             FAIL(err, ERR_INVALID, "\"validation_split\" must not overlap \"split\"");
     }
-    return extent_add_all(extent, spec, clips, err);
+    return clips_restrict(clips, spec->t_start_us, spec->t_end_us, err) &&
+           extent_add_all(extent, spec, clips, err);
 }
 
 // Refuses at once what the task would refuse later, as far as the inputs' totals tell.
@@ -154,7 +198,10 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
         FAIL(err, ERR_INVALID, "\"%s\" goes only with a dataset",
              given.split ? "split" : "validation_split");
 
-    const char *model_id = given.type == JOB_TRAIN ? given.init_model : given.model;
+    const char *model_id = given.init_model;
+    if (given.type == JOB_ENCODE &&
+        (representations[given.representation]->uses_model || json_object_get(request, "model")))
+        model_id = given.model;
     json_auto_t *model = model_id ? lookup->model(lookup->context, model_id, err) : NULL;
     if (model_id && !model)
         FAIL_CONTEXT(err, "\"%s\"", given.type == JOB_TRAIN ? "init_model" : "model");
@@ -168,5 +215,6 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
     TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, err));
+    TRY(spec.type == JOB_TRAIN || drop_foreign_options(resolved, request, &spec, err));
     return TAKE(resolved);
 }

@@ -3,6 +3,7 @@
 
 #include "service/grids/representation.h"
 #include "service/options/fields.h"
+#include "storage/grid_file.h"
 
 #define DEFAULT_MODEL "paper-v1"
 
@@ -13,6 +14,7 @@ typedef struct {
     const char *name;
     const json_t *recordings;
     const char *dataset, *split;
+    int64_t t_start_us, t_end_us, downscale;
     WindowSpec window;
     Polarity polarity;
     // train
@@ -24,8 +26,11 @@ typedef struct {
     int representation; // an index into representations[]
     const char *model;
     Values values;
-    int64_t width, height;
+    int64_t tau_us, bins, stack, width, height;
+    Dtype dtype;
 } JobSpec;
+
+_Static_assert(FIELD_UNSET == NO_TIME, "a spec's time range goes to its clips as it is");
 
 // The tables that declare each type's fields.
 extern const Field train_fields[], encode_fields[];

@@ -15,6 +15,9 @@ static const Field window_fields[] = {
      .help = "where the first window by time starts (default: at the first event)"},
     {FIELD(WindowSpec, tail, FIELD_CHOICE), CHOICES("keep", "drop"),
      .help = "what becomes of the last, partial window (default: keep)"},
+    {FIELD(WindowSpec, ends_us, FIELD_INTEGERS), .min = -MAX_TIME_US, .max = MAX_TIME_US,
+     .max_items = MAX_GRIDS,
+     .help = "one window for each of these times, which ends just before it"},
     {0}};
 
 // clang-format off
@@ -25,6 +28,12 @@ static const Field window_fields[] = {
     {FIELD(JobSpec, dataset, FIELD_TEXT), .help = "the input, in place of recordings"},            \
     {FIELD(JobSpec, split, FIELD_TEXT), .max = 255,                                                \
      .help = "which of the dataset's splits to read, or all"},                                     \
+    {FIELD(JobSpec, t_start_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,           \
+     .help = "leave out events before this time"},                                                 \
+    {FIELD(JobSpec, t_end_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,             \
+     .help = "leave out events from this time on"},                                                \
+    {FIELD(JobSpec, downscale, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE, .fallback = "1",  \
+     .help = "divide x and y by this; a model brings its own"},                                    \
     {FIELD(JobSpec, window, FIELD_OBJECT), .members = window_fields,                               \
      .fallback = "{\"events\": 10000}", .help = "how clips are cut; a model brings its own"},      \
     {FIELD(JobSpec, polarity, FIELD_CHOICE), CHOICES("merge", "split", "on", "off"),               \
@@ -61,6 +70,14 @@ const Field encode_fields[] = {
     {FIELD(JobSpec, model, FIELD_TEXT), .fallback = DEFAULT_MODEL, .help = "the model"},
     {FIELD(JobSpec, values, FIELD_CHOICE), CHOICES("scaled", "raw"), .fallback = "scaled",
      .help = "the latent brought into (0, 1], or as it is"},
+    {FIELD(JobSpec, tau_us, FIELD_INTEGER), .min = 1, .max = MAX_TIME_US, .fallback = "30000",
+     .help = "the time constant of exp"},
+    {FIELD(JobSpec, bins, FIELD_INTEGER), .min = 1, .max = MAX_VOXEL_BINS, .fallback = "5",
+     .help = "the time bins of voxel"},
+    {FIELD(JobSpec, stack, FIELD_INTEGER), .min = 1, .max = MAX_STACK, .fallback = "1",
+     .help = "put this many consecutive windows into one grid's channels"},
+    {FIELD(JobSpec, dtype, FIELD_CHOICE), CHOICES("float32", "uint8"), .fallback = "float32",
+     .help = "how values are stored"},
     {FIELD(JobSpec, width, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
      .help = "pad grids at the right to this width"},
     {FIELD(JobSpec, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,

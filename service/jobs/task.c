@@ -46,7 +46,7 @@ const char *task_input(const Task *task, const char *name) {
     return json_string_value(json_object_get(task->inputs, name));
 }
 
-ClipSet *task_open_clips(const Task *task, const char *split, Error *err) {
+ClipSet *task_open_clips(const Task *task, const JobSpec *spec, const char *split, Error *err) {
     AUTO(clips_free) ClipSet *clips = clips_create(err);
     TRY(clips);
     const char *dataset = task_input(task, "dataset");
@@ -58,6 +58,7 @@ ClipSet *task_open_clips(const Task *task, const char *split, Error *err) {
             FAIL(err, ERR_INTERNAL, "the task's request has a malformed recording");
         TRY(clips_add_recording(clips, file, name, err));
     }
+    TRY(clips_restrict(clips, spec->t_start_us, spec->t_end_us, err));
     return TAKE(clips);
 }
 

@@ -18,41 +18,85 @@ static double work(uint64_t grids, uint64_t events) {
 
 static void on_progress(void *context, uint64_t grids, uint64_t events) {
     const Meter *meter = context;
+    double fraction = work(grids, events) / meter->total_work; // above 1 if windows overlap
     if (task_report_due(meter->task))
-        task_report(meter->task,
-                    json_pack("{sf}", "fraction", work(grids, events) / meter->total_work));
+        task_report(meter->task, json_pack("{sf}", "fraction", MIN(fraction, 1)));
+}
+
+static const char *why_no_grids(const JobSpec *spec, const ClipSet *clips) {
+    if (clips_total_events(clips) == 0)
+        return "no events are left; check \"t_start_us\" and \"t_end_us\", which are on the "
+               "recording's own clock";
+    return spec->window.tail == TAIL_DROP
+               ? "no \"window\" is complete, and \"tail\" drops the partial one"
+               : "every event comes before \"origin_us\", which is on the recording's own clock";
 }
 
 static bool measure(Extent *extent, const JobSpec *spec, const ClipSet *clips, const Model *model,
                     Error *err) {
     *extent = (Extent){0};
     TRY(extent_add_all(extent, spec, clips, err));
-    TRY(extent_settle(extent, spec, (size_t)shape_latent(&model->shape), err));
+    TRY(extent_settle(extent, spec, model ? (size_t)shape_latent(&model->shape) : 0, err));
     if (extent->grids == 0)
-        FAIL(
-            err, ERR_NO_EVENTS, "the input gives no grid: %s",
-            spec->window.tail == TAIL_DROP
-                ? "no \"window\" is complete, and \"tail\" drops the partial one"
-                : "every event comes before \"origin_us\"; times are on the recording's own clock");
+        FAIL(err, ERR_NO_EVENTS, "the input gives no grid: %s", why_no_grids(spec, clips));
     return true;
 }
 
-// Fills in the layout's texts, which live only as long as this call.
-static GridWriter *create_file(const Task *task, const ClipSet *clips, GridLayout layout,
+static GridWriter *create_file(const Task *task, const Pipeline *pipeline, const Extent *extent,
                                Error *err) {
+    const ClipSet *clips = pipeline->clips;
     AUTO(free) const char **names = allocate(clips_count(clips), sizeof *names, err);
     AUTO(free) char *spec = fields_dump(task->spec, err);
-    char sha256[SHA256_HEX_SIZE];
-    TRY(names && spec && file_sha256(sha256, &(uint64_t){0}, task_input(task, "model"), err));
+    TRY(names && spec);
     for (size_t i = 0; i < clips_count(clips); i++)
         names[i] = clips_at(clips, i)->name;
-    layout.spec = spec;
-    layout.model_sha256 = sha256;
-    layout.clip_names = names;
-    layout.class_names = clips_dataset(clips)->classes.items;
-    layout.class_count = clips_dataset(clips)->classes.count;
-    layout.clip_count = clips_count(clips);
+    char sha256[SHA256_HEX_SIZE];
+    if (pipeline->settings.model)
+        TRY(file_sha256(sha256, &(uint64_t){0}, task_input(task, "model"), err));
+    GridLayout layout = {.grids = extent->grids,
+                         .channels = extent->channels,
+                         .height = extent->height,
+                         .width = extent->width,
+                         .dtype = pipeline->dtype,
+                         .spec = spec,
+                         .model_sha256 = pipeline->settings.model ? sha256 : NULL,
+                         .clip_names = names,
+                         .clip_count = clips_count(clips),
+                         .class_names = clips_dataset(clips)->classes.items,
+                         .class_count = clips_dataset(clips)->classes.count};
     return grid_writer_create(task->output, &layout, err);
+}
+
+// `model` is NULL unless the representation uses one.
+static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips, const Model *model,
+                           Error *err) {
+    Extent extent;
+    TRY(measure(&extent, spec, clips, model, err));
+    AUTO(encoder_free) Encoder *encoder = model ? encoder_create(model, err) : NULL;
+    TRY(!model || (encoder && encoder_add_tables(encoder, model, clips_total_events(clips), err)));
+    Meter meter = {task, work(extent.grids, clips_total_events(clips))};
+    Pipeline pipeline = {
+        .clips = clips,
+        .window = &spec->window,
+        .grouping = {extent.width, extent.height, (uint32_t)spec->downscale, spec->polarity},
+        .representation = representations[spec->representation],
+        .settings = extent.settings,
+        .stack = (size_t)spec->stack,
+        .dtype = spec->dtype,
+        .threads = task->threads,
+        .on_progress = on_progress,
+        .context = &meter};
+    pipeline.settings.model = model;
+    pipeline.settings.encoder = encoder;
+    pipeline.form = pipeline.representation->form(&pipeline.settings);
+    AUTO(grid_writer_free) GridWriter *writer = create_file(task, &pipeline, &extent, err);
+    uint64_t events;
+    TRY(writer && pipeline_run(&pipeline, writer, &events, err) && grid_writer_finish(writer, err));
+    return json_pack("{sI sI s[IIII] sI sI}", "grids", (json_int_t)extent.grids, "events",
+                     (json_int_t)events, "shape", (json_int_t)extent.grids,
+                     (json_int_t)extent.channels, (json_int_t)extent.height,
+                     (json_int_t)extent.width, "clips", (json_int_t)clips_count(clips),
+                     "empty_clips", (json_int_t)extent.empty_clips);
 }
 
 json_t *task_encode(Task *task, Error *err) {
@@ -60,35 +104,12 @@ json_t *task_encode(Task *task, Error *err) {
     JobSpec spec;
     json_auto_t *parsed = job_spec_parse(&spec, task->spec, err);
     TRY(parsed);
-    AUTO(checkpoint_free) Checkpoint *checkpoint = checkpoint_read(task_input(task, "model"), err);
-    TRY(checkpoint);
-    AUTO(encoder_free) Encoder *encoder = encoder_create(checkpoint->model, err);
-    TRY(encoder);
-    AUTO(clips_free) ClipSet *clips = task_open_clips(task, spec.split, err);
-    Extent extent;
-    TRY(clips && measure(&extent, &spec, clips, checkpoint->model, err));
-
-    TRY(encoder_add_tables(encoder, checkpoint->model, clips_total_events(clips), err));
-    Meter meter = {task, work(extent.grids, clips_total_events(clips))};
-    Pipeline pipeline = {.clips = clips,
-                         .window = &spec.window,
-                         .grouping = {extent.width, extent.height, spec.polarity},
-                         .representation = representations[spec.representation],
-                         .settings = {checkpoint->model, encoder, spec.values},
-                         .channels = extent.channels,
-                         .threads = task->threads,
-                         .on_progress = on_progress,
-                         .context = &meter};
-    GridLayout layout = {.grids = extent.grids,
-                         .channels = extent.channels * grouping_planes(&pipeline.grouping),
-                         .height = extent.height,
-                         .width = extent.width};
-    AUTO(grid_writer_free) GridWriter *writer = create_file(task, clips, layout, err);
-    uint64_t events;
-    TRY(writer && pipeline_run(&pipeline, writer, &events, err) && grid_writer_finish(writer, err));
-    return json_pack(
-        "{sI sI s[IIII] sI sI sf}", "grids", (json_int_t)layout.grids, "events", (json_int_t)events,
-        "shape", (json_int_t)layout.grids, (json_int_t)layout.channels, (json_int_t)layout.height,
-        (json_int_t)layout.width, "clips", (json_int_t)clips_count(clips), "empty_clips",
-        (json_int_t)extent.empty_clips, "seconds", clock_seconds() - started_s);
+    AUTO(checkpoint_free) Checkpoint *checkpoint = NULL;
+    if (representations[spec.representation]->uses_model)
+        TRY(checkpoint = checkpoint_read(task_input(task, "model"), err));
+    AUTO(clips_free) ClipSet *clips = task_open_clips(task, &spec, spec.split, err);
+    TRY(clips);
+    json_t *result = write_grids(task, &spec, clips, checkpoint ? checkpoint->model : NULL, err);
+    json_object_set_new(result, "seconds", json_real(clock_seconds() - started_s));
+    return result;
 }

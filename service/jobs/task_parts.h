@@ -27,5 +27,5 @@ void task_report(const Task *task, json_t *progress);
 
 // The text of inputs[name], or NULL.
 const char *task_input(const Task *task, const char *name);
-// The recordings, or that split of the dataset.
-ClipSet *task_open_clips(const Task *task, const char *split, Error *err);
+// The recordings, or that split of the dataset, within the spec's time range.
+ClipSet *task_open_clips(const Task *task, const JobSpec *spec, const char *split, Error *err);

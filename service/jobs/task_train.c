@@ -54,11 +54,12 @@ static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
 
 static Sample *draw_sample(const Task *task, const JobSpec *spec, const char *split, int64_t count,
                            Error *err) {
-    AUTO(clips_free) ClipSet *clips = task_open_clips(task, split, err);
+    AUTO(clips_free) ClipSet *clips = task_open_clips(task, spec, split, err);
     TRY(clips);
     SampleSpec wanted = {.clips = clips,
                          .window = &spec->window,
                          .polarity = spec->polarity,
+                         .downscale = (uint32_t)spec->downscale,
                          .max_sequences = (size_t)count,
                          .max_length = MAX_TRAINING_LENGTH,
                          .seed = (uint64_t)spec->seed};
@@ -66,7 +67,7 @@ static Sample *draw_sample(const Task *task, const JobSpec *spec, const char *sp
     TRY(sample);
     if (sample->count == 0)
         FAIL(err, ERR_NO_EVENTS,
-             "no events are left to train on; check \"window\" and \"polarity\"");
+             "no events are left to train on; check the time range, \"window\" and \"polarity\"");
     return TAKE(sample);
 }
 

@@ -76,6 +76,9 @@ def test_defaults_are_filled_in_and_a_resolved_spec_resolves_to_itself(server):
         "representation": "lstm",
         "model": "paper-v1",
         "values": "scaled",
+        "downscale": 1,
+        "stack": 1,
+        "dtype": "float32",
     }
     train = server.run_job(type="train", recordings=recordings, epochs=2e0)
     assert (train["spec"]["min_steps"], train["spec"]["patience"]) == (0, 0)

@@ -21,17 +21,17 @@ static void round_trip(Random *random, size_t elements, uint64_t gap_bound) {
     size_t count = 0;
     for (size_t at = random_below(random, gap_bound); at < elements;
          at += 1 + random_below(random, gap_bound)) {
-        dense[at] = (uint32_t)random_next(random);
+        dense[at] = random_below(random, 10) ? (uint32_t)random_next(random) : 0;
         memcpy(&values[count], &dense[at], 4);
         indices[count++] = (uint32_t)at;
     }
     ByteArray out = {0};
     SparseDeflate stream;
     size_t half = count / 2;
-    assert_true(sparse_deflate_begin(&stream, &out, 4 * elements, &err));
-    assert_true(sparse_deflate_floats(&stream, 0, indices, values, 1, half, &err));
+    assert_true(sparse_deflate_begin(&stream, &out, 4 * elements, 4, &err));
+    assert_true(sparse_deflate_put(&stream, 0, indices, values, 1, half, &err));
     assert_true(
-        sparse_deflate_floats(&stream, 0, indices + half, values + half, 1, count - half, &err));
+        sparse_deflate_put(&stream, 0, indices + half, values + half, 1, count - half, &err));
     assert_true(sparse_deflate_end(&stream, &err));
     uLong size = 4 * elements, consumed = out.count;
     assert_int_equal(uncompress2((Bytef *)inflated, &size, out.items, &consumed), Z_OK);
