@@ -1,16 +1,15 @@
 // MATLAB's .mat. Version 7.3 goes to our HDF5 reader, because matio would follow its links to
 // other files. Versions 5 to 7 go to matio, which unpacks a variable only as a whole.
-#define ZLIB_CONST
 #include <matio.h>
-#include <zlib.h>
 
 #include "common/text.h"
 #include "service/events/arrays.h"
 #include "service/events/formats.h"
 #include "service/events/formats/hdf5_file.h"
+#include "service/events/formats/mat_check.h"
 
-enum { HEADER_BYTES = 128, VERSION_AT = 124, ORDER_AT = 126, VERSION_5 = 0x100, TAG_BYTES = 8 };
-enum { MAX_LOADED_MIB = 1024, MAX_NESTING = 8 };
+enum { VERSION_AT = 124, ORDER_AT = 126, VERSION_5 = 0x100 };
+enum { MAX_LOADED_MIB = 1024 };
 
 typedef struct {
     mat_t *mat;
@@ -95,7 +94,7 @@ static bool list_variable(Arrays *arrays, matvar_t *variable, const char *parent
                           int depth, Error *err);
 
 // A struct is a group. Each element of an array of structs is one too, numbered as in MATLAB.
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAT_MAX_NESTING
 static bool list_struct(Arrays *arrays, matvar_t *variable, const char *parent, const char *name,
                         int depth, Error *err) {
     size_t elements = variable->dims[0] * variable->dims[1];
@@ -113,12 +112,13 @@ static bool list_struct(Arrays *arrays, matvar_t *variable, const char *parent, 
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAT_MAX_NESTING
 static bool list_variable(Arrays *arrays, matvar_t *variable, const char *parent, const char *name,
                           int depth, Error *err) {
     name = name ? name : "";
     bool is_matrix = variable && variable->rank == 2 && variable->dims;
-    if (is_matrix && variable->class_type == MAT_C_STRUCT && variable->data && depth < MAX_NESTING)
+    if (is_matrix && variable->class_type == MAT_C_STRUCT && variable->data &&
+        depth < MAT_MAX_NESTING)
         return list_struct(arrays, variable, parent, name, depth, err);
     Array *array = arrays_add(arrays, parent, name, err);
     TRY(array);
@@ -132,58 +132,10 @@ static bool list_variable(Arrays *arrays, matvar_t *variable, const char *parent
            array_add_member(array, "", member, err);
 }
 
-static void auto_inflate(z_stream *stream) {
-    inflateEnd(stream);
-}
-
-// Unpacks a variable for its checksum alone, and takes what it consumes off `*length`.
-static bool check_compressed(const Reading *reading, uint64_t *length, Error *err) {
-    Source *source = reading->source;
-    AUTO(inflate) z_stream stream = {0};
-    uint8_t discarded[1 << 16];
-    int status = inflateInit(&stream);
-    while (status == Z_OK) {
-        Bytes bytes;
-        TRY(source_peek(source, &bytes, 1, err));
-        unsigned offered = (unsigned)MIN(bytes.size, *length);
-        stream.next_in = bytes.data;
-        stream.avail_in = offered;
-        stream.next_out = discarded;
-        stream.avail_out = sizeof discarded;
-        status = inflate(&stream, Z_NO_FLUSH);
-        source_consume(source, offered - stream.avail_in);
-        *length -= offered - stream.avail_in;
-    }
-    if (status == Z_BUF_ERROR) // some writers never end the stream
-        sink_warn(reading->sink,
-                  "a compressed variable ends without its checksum, so it may be damaged");
-    else if (status != Z_STREAM_END)
-        FAIL(err, ERR_UNREADABLE, "a compressed variable of the MAT file is damaged");
-    return true;
-}
-
-// matio tests no checksum, and would take a file that ends early for a whole one.
-static bool check_intact(const Reading *reading, bool big_endian, Error *err) {
-    Source *source = reading->source;
-    for (uint64_t length = HEADER_BYTES;;) {
-        Bytes tag;
-        TRY(source_skip(source, &length, err) && source_peek(source, &tag, TAG_BYTES, err));
-        if (length || (tag.size && tag.size < TAG_BYTES))
-            FAIL(err, ERR_UNREADABLE, "the MAT file is truncated within a variable");
-        if (tag.size == 0)
-            return true;
-        Value words[2]; // the type and the length
-        numbers_load(words, tag.data, 4, 2, number_type(NUMBER_UNSIGNED, 4, big_endian));
-        source_consume(source, TAG_BYTES);
-        length = (uint64_t)words[1].whole;
-        TRY(words[0].whole != MAT_T_COMPRESSED || check_compressed(reading, &length, err));
-    }
-}
-
 static bool read_version_5(const Reading *reading, bool big_endian, Error *err) {
     static const ArrayAccess access = {cursor_open, cursor_next, free, NULL};
     const char *path = source_as_file(reading->source, err);
-    TRY(path && check_intact(reading, big_endian, err));
+    TRY(path && mat_check(reading, big_endian, err));
     Mat_LogInitFunc("", note_complaint);
     complained = false;
     AUTO(mat) Mat file = {.mat = Mat_Open(path, MAT_ACC_RDONLY)};
@@ -203,7 +155,7 @@ static bool read_version_5(const Reading *reading, bool big_endian, Error *err) 
 
 static Match probe_mat(Bytes head, const char *name) {
     (void)name;
-    if (head.size < HEADER_BYTES || !bytes_start_with(head, "MATLAB"))
+    if (head.size < MAT_HEADER_BYTES || !bytes_start_with(head, "MATLAB"))
         return MATCH_NO;
     const uint8_t *order = head.data + ORDER_AT;
     return !memcmp(order, "IM", 2) || !memcmp(order, "MI", 2) ? MATCH_SIGNATURE : MATCH_NO;
@@ -211,7 +163,7 @@ static Match probe_mat(Bytes head, const char *name) {
 
 static bool read_mat(const Reading *reading, Error *err) {
     Bytes head;
-    TRY(source_peek(reading->source, &head, HEADER_BYTES, err));
+    TRY(source_peek(reading->source, &head, MAT_HEADER_BYTES, err));
     if (probe_mat(head, "") == MATCH_NO)
         FAIL(err, ERR_UNREADABLE, "the file has no MATLAB header");
     // matio goes by this number too, whatever the header's text says.
