@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/buffers.h"
+#include "service/events/formats/records.h"
 
 // A slab is also the sample that settles the columns. A batch stays in the first-level cache.
 enum { SLAB_ROWS = BUFFER_SIZE(4096), BATCH_ROWS = 256 };
@@ -15,8 +16,9 @@ typedef struct {
     void *cursors[MAX_COLUMNS];        // by strand
     const uint8_t *slabs[MAX_COLUMNS]; // by strand
     Columns columns;
-    uint64_t rows_done, wraps;
-    int64_t previous_us, farthest_us; // the last time as stored; the largest magnitude
+    uint64_t rows_done;
+    int64_t counted_us;  // the last 32-bit time, unwrapped, from its type's lowest value
+    int64_t farthest_us; // the largest magnitude
     Value values[ROLE_COUNT][BATCH_ROWS];
     Event events[SLAB_ROWS];
 } Pass;
@@ -138,19 +140,14 @@ static bool times_can_wrap(const Pass *pass, const ImportOptions *options) {
 }
 
 static void unwrap_times(Pass *pass, size_t rows) {
-    int64_t previous_us = pass->rows_done ? pass->previous_us : pass->events->t_us;
-    uint64_t wraps = pass->wraps;
+    // A signed counter wraps at its own top, not where it passes zero.
+    const int64_t lowest_us = time_type(pass).kind == NUMBER_SIGNED ? INT32_MIN : 0;
+    int64_t counted_us = pass->counted_us;
     for (Event *event = pass->events; event < pass->events + rows; event++) {
-        int64_t fall_us = previous_us - event->t_us;
-        if (fall_us > 1LL << 31)
-            wraps++;
-        else if (wraps && fall_us + (1LL << 32) <= MAX_STEP_BACK_US)
-            wraps--; // a late event from just before the wrap
-        previous_us = event->t_us;
-        event->t_us += (int64_t)(wraps << 32);
+        counted_us = counter_unwrap32(counted_us, (uint32_t)(event->t_us - lowest_us));
+        event->t_us = counted_us + lowest_us;
     }
-    pass->previous_us = previous_us;
-    pass->wraps = wraps;
+    pass->counted_us = counted_us;
 }
 
 static bool convert_slab(Pass *pass, size_t rows, const Reading *reading, Error *err) {
@@ -178,9 +175,9 @@ static void report(const Pass *pass, Sink *sink) {
                   "the times are stored as float%d, whose steps here are up to %.3g us; what was "
                   "finer was lost when the file was written",
                   8 * time_type(pass).bytes, step_us);
-    if (pass->wraps)
-        sink_warn(sink, "the 32-bit times wrap %" PRIu64 " times; each wrap added 2^32 us",
-                  pass->wraps);
+    if (pass->counted_us >> 32)
+        sink_warn(sink, "the 32-bit times wrap %" PRId64 " times; each wrap added 2^32 us",
+                  pass->counted_us >> 32);
     if (pass->rows_done < pass->table->rows)
         sink_warn(sink, "the file is truncated: it has %" PRIu64 " of its %" PRIu64 " events",
                   pass->rows_done, pass->table->rows);

@@ -1,5 +1,8 @@
 """What all array formats share, and NumPy's and MATLAB's own layouts."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 
@@ -151,6 +154,13 @@ def test_32_bit_times_wrap(server, dtype):
     assert "wrap" in warnings(server, write.npy(table(events, dtype=dtype)), events, columns="xytp")
 
 
+def test_signed_32_bit_times_may_step_back_across_zero(server):
+    events = EVENTS[:4].copy()
+    events["t"] = [-9, 5, -5, 9]
+    file = write.npy(table(events, dtype="i4"))
+    assert "wrap" not in warnings(server, file, events[[0, 2, 1, 3]], columns="xytp")
+
+
 @pytest.mark.parametrize(
     ("field", "value", "cause"),
     [("t", np.nan, "NaN"), ("x", np.inf, "infinite"), ("p", 2, "polarity"), ("y", 1.5, "whole")],
@@ -202,6 +212,28 @@ def test_td_struct_is_preferred_to_its_look_alike(server, compressed):
     assert "not from /EM" in warnings(server, file)
     check(server, file, OTHERS, path="EM")
     check(server, write.mat73(fields(OTHERS, names, "EM/") | fields(EVENTS, names, "TD/")))
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("rows", [0, 10_000, 10_002])
+def test_mat_dimensions_must_fit_the_stored_values(server, compressed, nested, rows):
+    variables = {"events": table(EVENTS)}
+    file = write.mat5({"data": variables} if nested else variables)
+    header, variable = file[:128], file[128:]
+    variable = variable.replace(struct.pack("<2I", 10_001, 4), struct.pack("<2I", rows, 4), 1)
+    if compressed:
+        variable = zlib.compress(variable)
+        variable = struct.pack("<2I", 15, len(variable)) + variable
+    assert "dimensions do not fit" in refusal(server, header + variable)
+
+
+def test_mat_struct_dimensions_must_fit_its_fields(server):
+    trials = np.array([(table(EVENTS),), (table(OTHERS),)], [("events", object)])
+    file = write.mat5({"trials": trials, "none": np.zeros((0, 0)), "bare": {}})
+    check(server, file, OTHERS, path="trials(2)")
+    file = file.replace(struct.pack("<4I", 5, 8, 1, 2), struct.pack("<4I", 5, 8, 1, 1), 1)
+    assert "dimensions do not fit" in refusal(server, file)
 
 
 def test_nested_structs(server):
