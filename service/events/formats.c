@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 // The options that only some formats take.
 enum { TAKES_COLUMNS = 1, TAKES_TIME_UNIT = 2, TAKES_STREAM = 4, TAKES_PATH = 8 };
@@ -99,6 +100,26 @@ Match formats_match(Bytes head, const char *name) {
     return head.size > 0 ? find_likeliest(&(const Row *){NULL}, head, name) : MATCH_NO;
 }
 
+// What people send by mistake, or in the hope that it is read.
+static bool check_not_foreign(Bytes head, Error *err) {
+    static const char PAGE[] = "a web page, as a failed download leaves; download it again";
+    static const char *const kinds[][2] = {
+        {"version https://git-lfs", "a Git LFS pointer; run \"git lfs pull\" to get the recording"},
+        {"<!doctype html", PAGE},
+        {"<html", PAGE},
+        {"Rar!\x1a\x07", "a RAR archive; pack its content as zip, tar or 7z"},
+        {"\x89MCAP", "MCAP, as in a ROS 2 bag; convert it to a ROS 1 bag"},
+        {"SQLite format 3", "an SQLite database, as in a ROS 2 bag; convert it to a ROS 1 bag"},
+        {"PAR1\x15", "a Parquet table; save it as CSV, NumPy or HDF5"},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        size_t length = strlen(kinds[i][0]);
+        if (head.size >= length && strncasecmp((const char *)head.data, kinds[i][0], length) == 0)
+            FAIL(err, ERR_UNREADABLE, "the file is %s", kinds[i][1]);
+    }
+    return true;
+}
+
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
                              Error *err) {
     const Row *chosen = NULL, *likeliest = NULL;
@@ -106,6 +127,7 @@ const Format *formats_choose(Bytes head, const char *name, const ImportOptions *
         TRY(chosen = row_named(options->format, err));
     if (head.size == 0)
         FAIL(err, ERR_NO_EVENTS, "the file is empty, so it holds no events");
+    TRY(check_not_foreign(head, err));
     Match best = find_likeliest(&likeliest, head, name);
     if (chosen && best == MATCH_SIGNATURE && chosen != likeliest)
         FAIL(err, ERR_UNREADABLE, "\"format\" is %s, but the file's header says that it is %s",

@@ -269,3 +269,19 @@ def test_flips(server, stated, x, y, polarity):
     assert np.array_equal(stored, in_order(events))
     assert (recording["width"], recording["height"]) == (width, height)
     assert recording["on_events"] == events["p"].sum()
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"),
+        (b"<!DOCTYPE html><title>Quota exceeded</title>", "web page"),
+        (b"Rar!\x1a\x07\1\0", "RAR"),
+        (b"\x89MCAP0\r\n", "ROS 2"),
+        (b"SQLite format 3\0", "ROS 2"),
+        (b"PAR1\x15\4", "Parquet"),
+    ],
+)
+def test_file_of_another_kind_is_named(server, start, kind):
+    for options in ({}, {"format": "evt3"}):
+        assert kind in server.upload(start, 422, name="clip.raw", **options)["detail"]
