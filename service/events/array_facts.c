@@ -55,14 +55,18 @@ static Fact read_attribute(const Arrays *arrays, const char *place, const char *
 }
 
 // `place` is empty for the root.
+static bool is_at(const Array *array, const char *place, const char *name) {
+    size_t length = strlen(place);
+    return strncmp(array->path, place, length) == 0 && array->path[length] == '/' &&
+           strcasecmp(array->path + length + 1, name) == 0;
+}
+
 static bool find_fact(Fact *fact, const Arrays *arrays, const char *place, const char *name,
                       Error *err) {
     *fact = read_attribute(arrays, place, name);
-    size_t length = strlen(place);
     for (size_t i = 0; i < arrays->list.count && !fact->count; i++) {
         const Array *array = &arrays->list.items[i];
-        if (strncmp(array->path, place, length) != 0 || array->path[length] != '/' ||
-            strcasecmp(array->path + length + 1, name) != 0)
+        if (!is_at(array, place, name))
             continue;
         if (array->obstacle)
             FAIL(err, ERR_UNREADABLE, "%s", array->obstacle);
@@ -99,6 +103,9 @@ static bool gather_at(ArrayTable *table, const char *place, const Arrays *arrays
         table->t_offset = fact.numbers[0];
     if (!table->unit)
         table->unit = stated_unit(arrays, place, 1); // a bare "unit" could be anything's
+    for (size_t i = 0; i < arrays->list.count && !table->unit; i++)
+        if (is_at(&arrays->list.items[i], place, UNIT_NAMES[0])) // arrays of text are not read
+            table->unit = TIME_UNIT_OTHER;
     return true;
 }
 

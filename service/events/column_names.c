@@ -1,5 +1,7 @@
 // What the name of a column says about its role and its unit.
 #include <ctype.h>
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "service/events/columns.h"
@@ -15,12 +17,17 @@ static const char *const UNIT_WORDS[] = {
     [TIME_UNIT_AUTO] = "",
     [TIME_UNIT_S] = " s sec secs second seconds ",
     [TIME_UNIT_MS] = " ms msec msecs millis millisec millisecond milliseconds ",
-    [TIME_UNIT_US] = " us usec usecs micros microsec microsecond microseconds ",
+    [TIME_UNIT_US] = " us usec usecs micros microsec microsecond microseconds mus musec ",
     [TIME_UNIT_NS] = " ns nsec nsecs nanos nanosec nanosecond nanoseconds ",
 };
+static const char *const PREFIX_WORDS[] = {[TIME_UNIT_AUTO] = "",
+                                           [TIME_UNIT_S] = "",
+                                           [TIME_UNIT_MS] = " m milli ",
+                                           [TIME_UNIT_US] = " u mu micro ",
+                                           [TIME_UNIT_NS] = " n nano "};
 static const char *const FILLER_WORDS[] = {
     " event events ev field in is off px pixel pixels pos position coord coords coordinate "
-    "coordinates addr address loc location value unit units are "};
+    "coordinates addr address loc location value unit units are milli micro mu nano "};
 
 enum { MAX_WORD = 32 };
 
@@ -56,9 +63,53 @@ static char letter(char c) {
     return isalpha((unsigned char)c) ? (char)tolower((unsigned char)c) : '\0';
 }
 
+// Whether the text ends in what another encoding makes of the micro sign.
+static bool ends_in_lost_mu(const char *text, size_t length) {
+    return (length >= 1 && (text[length - 1] == '?' || text[length - 1] == '\xe6')) ||
+           (length >= 3 && memcmp(text + length - 3, "\xef\xbf\xbd", 3) == 0);
+}
+
+// The number that ends the text, as in "t (1e-6 " and "t [10^-3 ". 1 if there is none, or if it is
+// part of a name, as in "t2"; 0 if it cannot be read.
+static double factor_before(const char *text, size_t length) {
+    while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '*'))
+        length--;
+    size_t start = length;
+    while (start > 0 && text[start - 1] && strchr("0123456789.eE^-/", text[start - 1]))
+        start--;
+    while (start < length && !isdigit((unsigned char)text[start]) && text[start] != '.')
+        start++;
+    if (start == length || !isdigit((unsigned char)text[length - 1]) ||
+        (start > 0 && isalpha((unsigned char)text[start - 1]) && text[start - 1] != 'x'))
+        return 1;
+    char number[MAX_WORD], *end;
+    snprintf(number, sizeof number, "%.*s", (int)(length - start), text + start);
+    double factor = strtod(number, &end);
+    if (*end == '^')
+        factor = pow(factor, strtod(end + 1, &end));
+    else if (*end == '/')
+        factor /= strtod(end + 1, &end);
+    return *end ? 0 : factor;
+}
+
+// What a unit comes to after `text`, which may end in a prefix or a factor. Each unit is a
+// thousandth of the one before.
+static TimeUnit unit_after(TimeUnit unit, const char *text, size_t length, TimeUnit prefix) {
+    if (unit == TIME_UNIT_S && ends_in_lost_mu(text, length))
+        return TIME_UNIT_US;
+    if (unit == TIME_UNIT_S && prefix && strchr(" -_$", text[length - 1]))
+        return prefix;
+    double factor = factor_before(text, length);
+    for (TimeUnit scaled = TIME_UNIT_S; scaled <= TIME_UNIT_NS; scaled++)
+        if (fabs(factor * pow(1000, (int)scaled - (int)unit) - 1) < 1e-9)
+            return scaled;
+    return TIME_UNIT_OTHER;
+}
+
 Label column_label(const char *name, size_t length) {
     Label label = {ROLE_NONE, TIME_UNIT_AUTO};
     bool in_remark = false, foreign = false;
+    TimeUnit prefix = TIME_UNIT_AUTO; // that the previous word stands for
     for (size_t at = 0; at < length;) {
         char word[MAX_WORD];
         size_t size = 0;
@@ -71,7 +122,8 @@ Label column_label(const char *name, size_t length) {
         }
         Label part = word_label(word, size);
         if (part.unit)
-            label.unit = part.unit;
+            label.unit = unit_after(part.unit, name, at - size, prefix);
+        prefix = FIND_WORD(PREFIX_WORDS, TIME_UNIT_AUTO, word, size);
         if (in_remark)
             continue;
         if (part.role != ROLE_NONE) {

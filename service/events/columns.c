@@ -61,7 +61,30 @@ static bool roles_from_option(Role *roles, TimeUnit *unit, const char *option, c
     return true;
 }
 
+// Whether a column of seconds has its fraction in the next, as in ROS's "secs,nsecs": that one
+// then runs forward while the seconds stand still.
+static bool has_fraction_apart(const Sample *sample, size_t column) {
+    Label own = sample->labels[column], next = sample->labels[column + 1];
+    TRY(own.unit == TIME_UNIT_S || (own.role == ROLE_T && !own.unit));
+    TRY(next.unit == TIME_UNIT_US || next.unit == TIME_UNIT_NS);
+    size_t rises = 0, falls = 0;
+    for (size_t row = 1; row < sample->rows; row++) {
+        const Value *now = sample->values + row * sample->width + column;
+        const Value *before = now - sample->width;
+        TRY(!now->billionths && now[1].whole < BILLION);
+        rises += now->whole == before->whole && now[1].whole > before[1].whole;
+        falls += now->whole == before->whole && now[1].whole < before[1].whole;
+    }
+    return rises > 8 * falls;
+}
+
 static bool roles_from_labels(Role *roles, const Sample *sample, Error *err) {
+    for (size_t column = 0; column + 1 < sample->width; column++)
+        if (has_fraction_apart(sample, column))
+            FAIL(err, ERR_AMBIGUOUS,
+                 "columns %zu and %zu seem to be the seconds and their fraction; add them into one "
+                 "column, or choose with the columns option if one holds the whole time",
+                 column + 1, column + 2);
     for (size_t column = 0; column < sample->width; column++)
         roles[column] = sample->labels[column].role;
     for (Role role = 0; role < ROLE_COUNT; role++)
@@ -142,6 +165,10 @@ bool columns_settle(Columns *columns, const Sample *sample, const Reading *readi
         columns->unit = sample->labels[columns->of[ROLE_T]].unit;
     if (!columns->unit)
         columns->unit = sample->unit;
+    if (columns->unit == TIME_UNIT_OTHER)
+        FAIL(err, ERR_AMBIGUOUS,
+             "the file states a time unit, but not plainly as s, ms, us or ns; set time_unit to "
+             "the right one, or convert the times if it is none of them");
     columns->unit_assumed = !columns->unit;
     if (columns->unit_assumed)
         columns->unit = assume_unit(columns, sample);

@@ -4,7 +4,14 @@
 #include "service/options/fields.h"
 #include "storage/event_file.h"
 
-typedef enum { TIME_UNIT_AUTO, TIME_UNIT_S, TIME_UNIT_MS, TIME_UNIT_US, TIME_UNIT_NS } TimeUnit;
+typedef enum {
+    TIME_UNIT_AUTO,
+    TIME_UNIT_S,
+    TIME_UNIT_MS,
+    TIME_UNIT_US,
+    TIME_UNIT_NS,
+    TIME_UNIT_OTHER, // no option: a file states one that we cannot use, such as "10 ns"
+} TimeUnit;
 typedef enum { TIME_ORDER_CHECK, TIME_ORDER_SORT, TIME_ORDER_CONTINUE } TimeOrder;
 
 typedef struct {

@@ -148,6 +148,13 @@ def test_time_units(server):
     check(server, write.npz({"t_ns": nanoseconds} | {name: epoch[name] for name in "xyp"}), epoch)
 
 
+@pytest.mark.parametrize("kind", ["npz", "hdf5", "mat5"])
+def test_unit_in_a_text_array_is_not_passed_over(server, kind):
+    file = NAMED[kind](fields(EVENTS) | {"t": EVENTS["t"] * 1000, "time_unit": "ns"})
+    assert "set time_unit" in refusal(server, file)
+    check(server, file, time_unit="ns")
+
+
 @pytest.mark.parametrize("dtype", ["u4", "i4"])
 def test_32_bit_times_wrap(server, dtype):
     events = random_events(9000, start_us=np.iinfo(dtype).max - 50_000)

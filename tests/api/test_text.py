@@ -330,3 +330,29 @@ def test_the_columns_option_must_fit(server, columns):
 def test_a_clock_reset_is_not_taken_for_another_order(server):
     problem = server.upload(b"9000000 1 1 1\n10 2 2 1\n20 3 3 0\n", 422)
     assert "time_order" in problem["detail"]
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        *[(f"time ({unit})", "{t}") for unit in ("1e-6 s", "10^-6 s", "micro seconds", "1 us")],
+        *[(f"t [{unit}]", "{t}") for unit in ("mu s", r"$\mu$s", "?s", "\ufffds", "1/1000 ms")],
+        ("t_nano_sec", "{t}000"),
+        ("t2_us", "{t}"),
+        ("time (1.0 s)", "{s}"),
+    ],
+)
+def test_unit_with_a_prefix_or_a_factor(read, name, time):
+    assert read(f"{name},x,y,p\n" + rows(time + ",{x},{y},{p}"))[0] == EVENTS
+
+
+def test_odd_multiple_of_a_unit_needs_time_unit(server, read):
+    text = "t [10 ns],x,y,p\n" + rows("{t},{x},{y},{p}")
+    assert "set time_unit" in server.upload(text.encode(), 422)["detail"]
+    assert read(text, time_unit="us")[0] == EVENTS
+
+
+def test_seconds_with_their_fraction_apart_are_refused(server, read):
+    text = "x,y,ts,nsec,p\n" + rows("{x},{y},1589163147,{t}000,{p}")
+    assert "seconds and their fraction" in server.upload(text.encode(), 422)["detail"]
+    assert read("x,y,t,age_us,p\n" + rows("{x},{y},{t},{i},{p}"))[0] == EVENTS
