@@ -40,6 +40,13 @@ def recording(server):
         ("encode", {"window": {"duration_us": 1}}, "10000000"),
         ("encode", {"polarity": "both"}, "merge, split, on, off"),
         ("encode", {"width": 39}, "width"),
+        ("encode", {"t_start_us": 5, "t_end_us": 5}, "t_end_us"),
+        ("encode", {"t_start_us": 5, "window": {"duration_us": 2}}, "10000000"),
+        ("encode", {"window": {"whole": True, "ends_us": [5]}}, "ends_us"),
+        ("encode", {"window": {"events": 9, "ends_us": []}}, "ends_us"),
+        ("encode", {"representation": "voxel", "dtype": "uint8"}, "signed"),
+        ("encode", {"values": "raw", "dtype": "uint8"}, "signed"),
+        ("encode", {"representation": "count", "bins": 3}, "voxel"),
     ],
 )
 def test_a_bad_spec_is_refused_at_once(server, recording, kind, fields, named):

@@ -262,7 +262,11 @@ def test_job_defaults_are_the_servers(server, kind):
     server.post(f"/v1/jobs/{job['id']}/cancel")
     trained = server.get("/v1/models/paper-v1").json()["spec"]
     inherited = {name: trained[name] for name in ("window", "polarity")}
-    assert job["spec"] == required | inherited | defaults_of(SPECS[kind]["properties"])
+    # A spec shows only the options of its own representation.
+    others = ("exp", "voxel") if kind == "encode" else ()
+    specs = [server.run_job(**required, representation=other)["spec"] for other in others]
+    shown = {name: value for spec in (*specs, job["spec"]) for name, value in spec.items()}
+    assert shown == required | inherited | defaults_of(SPECS[kind]["properties"])
 
 
 def test_import_defaults_are_those_that_the_command_line_shows():
