@@ -23,7 +23,8 @@ static bool read_entry(Search *search, const Entry *entry, const Content *conten
     if (search->name)
         FAIL(err, ERR_AMBIGUOUS,
              "the archive holds several recordings, such as \"%.200s\" and \"%.200s\"; send it to "
-             "/v1/datasets, or set \"include\" to the name of one (within a dataset, unpack it)",
+             "/v1/datasets (with train or encode, give --split all), or set \"include\" to the "
+             "name of one (within a dataset, unpack it)",
              search->name, entry->name);
     TRY(search->name = text_format(err, "%s", entry->name));
     ImportOptions options = *search->options;

@@ -195,7 +195,13 @@ static bool check_time(Sink *sink, Event *event, uint64_t number, Error *err) {
              "event %" PRIu64 " has the time %" PRId64 " us, and the limit is 2^61 us either way",
              number, event->t_us);
     int64_t step_us = sink->latest_us - (event->t_us + sink->shift_us);
-    if (step_us > MAX_STEP_BACK_US && sink->time_order == TIME_ORDER_CHECK)
+    bool refused = step_us > MAX_STEP_BACK_US && sink->time_order == TIME_ORDER_CHECK;
+    if (refused && memcmp(event, &(Event){0}, sizeof *event) == 0)
+        FAIL(err, ERR_AMBIGUOUS,
+             "event %" PRIu64 " is all zeros, as padding and unused rows are; cut those off, or if "
+                              "it is real, set time_order=sort or time_order=continue",
+             number);
+    if (refused)
         FAIL(err, ERR_AMBIGUOUS,
              "time steps back from %" PRId64 " us to %" PRId64 " us at event %" PRIu64
              "; set time_order=sort to sort the events, or time_order=continue if the clock was "

@@ -285,3 +285,9 @@ def test_flips(server, stated, x, y, polarity):
 def test_file_of_another_kind_is_named(server, start, kind):
     for options in ({}, {"format": "evt3"}):
         assert kind in server.upload(start, 422, name="clip.raw", **options)["detail"]
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_padding_is_not_called_a_step_back(server, kind):
+    events = np.concatenate([random_events(5000, start_us=50_000), np.zeros(9, writers.EVENT)])
+    assert "event 5001 is all zeros" in server.upload(TABLES[kind](events), 422)["detail"]
