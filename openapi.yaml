@@ -1354,6 +1354,7 @@ components:
         best_epoch: {type: integer}
         steps: {type: integer, format: int64}
         stopped_early: {type: boolean}
+        denoise: {$ref: "#/components/schemas/DenoiseResult"}
         seconds: {type: number}
 
     EncodeResult:
@@ -1370,7 +1371,25 @@ components:
           maxItems: 4
         clips: {type: integer}
         empty_clips: {type: integer, description: Clips that gave no grid.}
+        denoise: {$ref: "#/components/schemas/DenoiseResult"}
         seconds: {type: number}
+
+    DenoiseResult:
+      type: object
+      description: Only for a job with `denoise`.
+      required: [events, removed]
+      properties:
+        events:
+          type: integer
+          format: int64
+          description: That went into the filters. Training filters only a part of a large input.
+        removed:
+          type: object
+          required: [hot_pixel, refractory, background]
+          properties:
+            hot_pixel: {type: integer, format: int64}
+            refractory: {type: integer, format: int64}
+            background: {type: integer, format: int64}
 
     RecordingPage:
       type: object
@@ -1457,6 +1476,44 @@ components:
       enum: [merge, split, "on", "off"]
       description: Which events make a pixel's sequence. `split` gives OFF channels, then ON.
 
+    Denoise:
+      type: [boolean, object]
+      description: >-
+        The noise filters. They default to those that the model was trained with, and an object
+        changes those. `true` takes the defaults below, and `false` turns the filters off.
+      additionalProperties: false
+      properties:
+        threshold:
+          type: number
+          minimum: 0
+          maximum: 1000000
+          default: 0.3
+          description: The evidence from its neighbours that an event needs; 0 for none.
+        tau_us:
+          type: integer
+          minimum: 1
+          maximum: 1000000
+          default: 20000
+          description: The time in which evidence decays to 1/e.
+        radius:
+          type: integer
+          minimum: 1
+          maximum: 3
+          default: 2
+          description: How far the neighbourhood reaches, in pixels.
+        hot_pixel_ratio:
+          type: integer
+          minimum: 0
+          maximum: 100000
+          default: 8
+          description: Removes pixels this many times as busy as their neighbours; 0 keeps them.
+        refractory_us:
+          type: integer
+          minimum: 0
+          maximum: 1000000
+          default: 20
+          description: The least time between a pixel's events.
+
     Window:
       type: object
       description: >-
@@ -1509,6 +1566,7 @@ components:
         t_start_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events before this time.}
         t_end_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events from this time on.}
         downscale: {$ref: "#/components/schemas/Downscale", default: 1}
+        denoise: {$ref: "#/components/schemas/Denoise", default: false}
         window: {$ref: "#/components/schemas/Window", default: {events: 10000}}
         polarity: {$ref: "#/components/schemas/Polarity", default: merge}
         layers:
@@ -1586,6 +1644,7 @@ components:
         t_start_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events before this time.}
         t_end_us: {$ref: "#/components/schemas/JobTime", description: Leaves out events from this time on.}
         downscale: {$ref: "#/components/schemas/Downscale", default: 1}
+        denoise: {$ref: "#/components/schemas/Denoise", default: false}
         window: {$ref: "#/components/schemas/Window"}
         polarity: {$ref: "#/components/schemas/Polarity"}
         representation:

@@ -114,6 +114,11 @@ static bool set_flag(json_t *values, const FlagGroup *group, const Flag *flag, c
                      Error *err) {
     if (!text || !*text)
         FAIL(err, ERR_INVALID, "%s needs a value", flag->name);
+    if (flag->field->switchable && json_is_object(json_object_get(values, flag->path))) {
+        if (strcmp(text, "true") != 0)
+            FAIL(err, ERR_INVALID, "%s %.80s would undo an earlier flag", flag->name, text);
+        return true;
+    }
     if (was_given(values, flag->path))
         FAIL(err, ERR_INVALID, "%s is given twice", flag->name);
     if (listed(group->paths, flag->path))
@@ -121,6 +126,8 @@ static bool set_flag(json_t *values, const FlagGroup *group, const Flag *flag, c
     else if (!fields_set_text(values, group->fields, flag->path, text, err)) {
         // The message names a nested field without its parent.
         const char *rest = strstr(err->detail, " must be ");
+        if (!rest)
+            flags_reword(group, err);
         FAIL(err, ERR_INVALID, "%s%s", rest ? flag->name : "", rest ? rest : err->detail);
     }
     return true;
@@ -134,7 +141,8 @@ static int take_flag(Arguments *arguments, char *const *words, const FlagGroup *
     if (g < 0)
         FAIL(err, ERR_INVALID, "unknown flag %.*s", (int)MIN(strcspn(words[0], "="), 80), words[0]);
     const char *equals = strchr(words[0], '='), *next = words[1];
-    bool is_switch = flag.field->type == FIELD_BOOL;
+    bool is_switch =
+        flag.field->type == FIELD_BOOL || (flag.field->switchable && !(next && *next == '{'));
     bool takes_next =
         !equals && next &&
         (is_switch ? listed(NAMES("true", "false"), next) : strncmp(next, "--", 2) != 0);
@@ -215,7 +223,9 @@ static void print_flag(FILE *out, const FlagGroup *group, const Flag *flag) {
     const Field *field = flag->field;
     int column =
         fprintf(out, "  %s%s %s", strcmp(flag->name, "--output") == 0 ? "-o, " : "", flag->name,
-                listed(group->paths, flag->path) ? "PATH" : placeholders[field->type]);
+                listed(group->paths, flag->path)
+                    ? "PATH"
+                    : placeholders[field->switchable ? FIELD_BOOL : field->type]);
     for (int i = 0; field->type == FIELD_CHOICE && field->choices[i]; i++)
         column += fprintf(out, "%s%s", i ? "|" : "", field->choices[i]);
     Error help;

@@ -5,7 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
-enum { IDLE_FILES = 32 }; // kept open after use
+enum {
+    IDLE_FILES = 32,       // kept open after use
+    SIFT_EVENTS = 1 << 13, // read at a time from a filtered clip
+};
 
 typedef struct {
     const char *path;
@@ -15,7 +18,8 @@ typedef struct {
 } File;
 
 struct ClipSet {
-    ARRAY(Clip) clips;
+    ClipList clips;
+    Selections *kept;
     ARRAY(File) files;
     Dataset dataset;
     pthread_mutex_t lock;      // guards the files' state and all below
@@ -37,6 +41,7 @@ void clips_free(ClipSet *set) {
         event_file_close(set->files.items[i].open);
     free(set->files.items);
     free(set->clips.items);
+    selections_free(set->kept);
     free(set->dataset.classes.items);
     free(set->dataset.splits.items);
     free(set);
@@ -188,11 +193,26 @@ uint64_t clips_total_events(const ClipSet *set) {
     return total;
 }
 
+static bool read_kept(const EventFile *file, Event *events, const Clip *clip, uint64_t first,
+                      size_t count, Error *err) {
+    Event stored[SIFT_EVENTS];
+    uint64_t end = selection_find(clip->kept, clip->stored_events, first + count - 1) + 1;
+    for (size_t done = 0; done < count;) {
+        uint64_t at = selection_find(clip->kept, clip->stored_events, first + done);
+        size_t run = MIN(end - at, SIFT_EVENTS);
+        TRY(event_file_read(file, stored, clip->first + at, run, err));
+        done += selection_copy(events + done, stored, clip->kept, at, run);
+    }
+    return true;
+}
+
 bool clips_read(ClipSet *set, Event *events, const Clip *clip, uint64_t first, size_t count,
                 Error *err) {
     const EventFile *file = acquire(set, clip->file, err);
     TRY(file);
-    bool passed = event_file_read(file, events, clip->first + first, count, err);
+    bool passed = clip->kept && count > 0
+                      ? read_kept(file, events, clip, first, count, err)
+                      : event_file_read(file, events, clip->first + first, count, err);
     release(set, clip->file);
     return passed;
 }
@@ -207,7 +227,7 @@ bool clips_seek(ClipSet *set, uint64_t *before, const Clip *clip, int64_t t_us, 
     uint64_t number = clip->first;
     bool passed = event_file_seek(file, &number, clip->index, t_us, err);
     release(set, clip->file);
-    *before = number - clip->first;
+    *before = clip->kept ? selection_rank(clip->kept, number - clip->first) : number - clip->first;
     return passed;
 }
 
@@ -217,21 +237,42 @@ void clip_narrow_range(Clip *clip, int64_t t_start_us, int64_t t_end_us) {
         clip->t_end_us = t_end_us;
 }
 
-bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err) {
-    for (Clip *clip = set->clips.items; clip < set->clips.items + set->clips.count; clip++) {
-        uint64_t first, end = clip->events;
-        TRY(clips_seek(set, &first, clip, t_start_us, err));
-        TRY(t_end_us == NO_TIME || clips_seek(set, &end, clip, t_end_us, err));
-        if (first < end && end - first < clip->events) {
-            Event earliest, latest;
-            TRY(clips_read(set, &earliest, clip, first, 1, err) &&
-                clips_read(set, &latest, clip, end - 1, 1, err));
-            clip->t_first_us = earliest.t_us;
-            clip->t_last_us = latest.t_us;
-        }
-        clip->first += first;
-        clip->events = end - first;
-        clip_narrow_range(clip, t_start_us, t_end_us);
+bool clip_restrict(Clip *clip, ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err) {
+    uint64_t first, end = clip->events;
+    TRY(clips_seek(set, &first, clip, t_start_us, err));
+    TRY(t_end_us == NO_TIME || clips_seek(set, &end, clip, t_end_us, err));
+    if (first < end && end - first < clip->events) {
+        Event earliest, latest;
+        TRY(clips_read(set, &earliest, clip, first, 1, err) &&
+            clips_read(set, &latest, clip, end - 1, 1, err));
+        clip->t_first_us = earliest.t_us;
+        clip->t_last_us = latest.t_us;
     }
+    clip->first += first;
+    clip->events = end - first;
+    clip_narrow_range(clip, t_start_us, t_end_us);
     return true;
+}
+
+bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err) {
+    for (size_t i = 0; i < set->clips.count; i++)
+        TRY(clip_restrict(&set->clips.items[i], set, t_start_us, t_end_us, err));
+    return true;
+}
+
+void clips_swap(ClipSet *set, ClipList *clips) {
+    ClipList old = set->clips;
+    set->clips = *clips;
+    *clips = old;
+}
+
+void clips_select(ClipSet *set, Selections *kept) {
+    set->kept = kept;
+    SelectionWord *words = kept->words;
+    for (Clip *clip = set->clips.items; clip < set->clips.items + set->clips.count; clip++) {
+        clip->kept = words;
+        clip->stored_events = clip->events;
+        clip->events = selection_finish(words, clip->stored_events);
+        words += selection_words(clip->stored_events);
+    }
 }

@@ -2,7 +2,7 @@
 // more recordings than a process can hold open.
 #pragma once
 
-#include "storage/event_file.h"
+#include "service/events/selection.h"
 
 typedef struct {
     const char *name;
@@ -12,7 +12,17 @@ typedef struct {
     int64_t t_start_us, t_end_us; // the range that it was cut from, or NO_TIME
     uint32_t width, height;
     int64_t label; // an index into the set's classes, or -1
+    // Once a clip is filtered, `events` counts those that `kept` chooses among `stored_events`. Its
+    // times stay, so that windows by time lie where they would without the filter.
+    const SelectionWord *kept;
+    uint64_t stored_events;
 } Clip;
+
+typedef ARRAY(Clip) ClipList;
+
+static inline void auto_clip_list(ClipList *list) {
+    free(list->items);
+}
 
 typedef ARRAY(const char *) Names;
 
@@ -47,8 +57,15 @@ const Dataset *clips_dataset(const ClipSet *set);
 
 // Narrows the clip's own range to [t_start_us, t_end_us), either of which may be NO_TIME.
 void clip_narrow_range(Clip *clip, int64_t t_start_us, int64_t t_end_us);
-// The same for every clip, which then holds only the events within it, perhaps none.
+// The same, and the clip then holds only the events within it, perhaps none. Before any filter.
+bool clip_restrict(Clip *clip, ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err);
+// The same for every clip.
 bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err);
+
+// Exchanges the set's clips for others that were made from them.
+void clips_swap(ClipSet *set, ClipList *clips);
+// Filters the clips, once. The set takes `kept`, which has each clip's selection_words() in turn.
+void clips_select(ClipSet *set, Selections *kept);
 
 size_t clips_count(const ClipSet *set);
 const Clip *clips_at(const ClipSet *set, size_t index);

@@ -5,7 +5,7 @@
 #include "common/limits.h"
 #include "service/options/fields.h"
 
-static int64_t origin_us(const WindowSpec *spec, const Clip *clip) {
+int64_t windows_origin_us(const WindowSpec *spec, const Clip *clip) {
     if (spec->origin_us != FIELD_UNSET)
         return spec->origin_us;
     return clip->t_start_us != NO_TIME ? clip->t_start_us : clip->t_first_us;
@@ -23,7 +23,8 @@ uint64_t windows_count(const WindowSpec *spec, const Clip *clip) {
     if (spec->events > 0)
         return pieces(clip->events, spec->events, spec->tail);
     // Windows go up to the last event. One is complete if the clip's range, too, reaches its end.
-    int64_t origin = origin_us(spec, clip), end_us = MAX(clip->t_last_us + 1, clip->t_end_us);
+    int64_t origin = windows_origin_us(spec, clip),
+            end_us = MAX(clip->t_last_us + 1, clip->t_end_us);
     if (origin > clip->t_last_us)
         return 0;
     return MIN(pieces((uint64_t)(clip->t_last_us + 1 - origin), spec->duration_us, TAIL_KEEP),
@@ -62,9 +63,9 @@ bool window_find(Window *window, ClipSet *set, const Clip *clip, const WindowSpe
         found.events = MIN((uint64_t)spec->events, clip->events - found.first);
     } else if (spec->duration_us > 0) {
         found.timed = true;
-        found.t_start_us = spec->ends_us
-                               ? given_end_us - spec->duration_us
-                               : origin_us(spec, clip) + (int64_t)number * spec->duration_us;
+        found.t_start_us =
+            spec->ends_us ? given_end_us - spec->duration_us
+                          : windows_origin_us(spec, clip) + (int64_t)number * spec->duration_us;
         found.t_end_us = found.t_start_us + spec->duration_us;
         if (window->clip == clip && window->t_end_us == found.t_start_us)
             found.first = window->first + window->events;
@@ -84,7 +85,8 @@ bool window_number_of(uint64_t *number, ClipSet *set, const Clip *clip, const Wi
     if (spec->duration_us > 0) {
         Event found;
         TRY(clips_read(set, &found, clip, event, 1, err));
-        *number = (uint64_t)(MAX(found.t_us - origin_us(spec, clip), 0) / spec->duration_us);
+        *number =
+            (uint64_t)(MAX(found.t_us - windows_origin_us(spec, clip), 0) / spec->duration_us);
     }
     return true;
 }

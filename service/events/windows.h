@@ -23,6 +23,8 @@ typedef struct {
     int64_t t_start_us, t_end_us;
 } Window;
 
+// Where the first window by time starts.
+int64_t windows_origin_us(const WindowSpec *spec, const Clip *clip);
 // Needs only the clip's totals.
 uint64_t windows_count(const WindowSpec *spec, const Clip *clip);
 // Refuses a clip that is sure, from its totals, to give a window past MAX_WINDOW_EVENTS.

@@ -5,6 +5,9 @@
 #include "common/limits.h"
 
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
+    Clip emptied = {.width = clip->width, .height = clip->height};
+    if (spec->denoise.on && !clip->kept) // the filters are yet to run, and may leave it nothing
+        clip = &emptied;
     TRY(windows_check(&spec->window, clip, err));
     uint64_t stack = (uint64_t)MAX(spec->stack, 1); // training has none
     uint64_t grids = (windows_count(&spec->window, clip) + stack - 1) / stack;

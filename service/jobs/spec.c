@@ -61,8 +61,18 @@ static void inherit_window(json_t *request, const json_t *model_spec) {
     json_object_set(request, "window", window);
 }
 
+// An object changes the model's filters; true and false replace them.
+static void inherit_denoise(json_t *request, const json_t *model_spec) {
+    json_t *trained = json_object_get(model_spec, "denoise");
+    json_auto_t *changed = json_copy(trained);
+    if (json_object_update(changed, json_object_get(request, "denoise")) == 0)
+        json_object_set(request, "denoise", changed);
+    set_default(request, "denoise", trained);
+}
+
 static void inherit(json_t *request, const json_t *model_spec) {
     inherit_window(request, model_spec);
+    inherit_denoise(request, model_spec);
     set_default(request, "polarity", json_object_get(model_spec, "polarity"));
     set_default(request, "downscale", json_object_get(model_spec, "downscale"));
 }

@@ -1,6 +1,7 @@
 // What a train or an encode job is asked to do.
 #pragma once
 
+#include "service/events/denoise_filter.h"
 #include "service/grids/representation.h"
 #include "service/options/fields.h"
 #include "storage/grid_file.h"
@@ -15,6 +16,7 @@ typedef struct {
     const json_t *recordings;
     const char *dataset, *split;
     int64_t t_start_us, t_end_us, downscale;
+    DenoiseSpec denoise;
     WindowSpec window;
     Polarity polarity;
     // train

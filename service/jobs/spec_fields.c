@@ -20,6 +20,19 @@ static const Field window_fields[] = {
      .help = "one window for each of these times, which ends just before it"},
     {0}};
 
+static const Field denoise_fields[] = {
+    {FIELD(DenoiseSpec, threshold, FIELD_NUMBER), .min = 0, .max = 1e6, .fallback = "0.3",
+     .help = "the evidence from its neighbours that an event needs; 0 for none"},
+    {FIELD(DenoiseSpec, tau_us, FIELD_INTEGER), .min = 1, .max = MAX_DENOISE_US,
+     .fallback = "20000", .help = "the time in which evidence decays to 1/e"},
+    {FIELD(DenoiseSpec, radius, FIELD_INTEGER), .min = 1, .max = MAX_DENOISE_RADIUS,
+     .fallback = "2", .help = "how far the neighbourhood reaches, in pixels"},
+    {FIELD(DenoiseSpec, hot_pixel_ratio, FIELD_INTEGER), .min = 0, .max = 1e5, .fallback = "8",
+     .help = "remove pixels this many times as busy as their neighbours; 0 keeps them"},
+    {FIELD(DenoiseSpec, refractory_us, FIELD_INTEGER), .min = 0, .max = MAX_DENOISE_US,
+     .fallback = "20", .help = "the least time between a pixel's events"},
+    {0}};
+
 // clang-format off
 #define COMMON_FIELDS                                                                              \
     {FIELD(JobSpec, type, FIELD_CHOICE), CHOICES("train", "encode"), .help = "the kind of job"},   \
@@ -32,6 +45,8 @@ static const Field window_fields[] = {
      .help = "leave out events before this time"},                                                 \
     {FIELD(JobSpec, t_end_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,             \
      .help = "leave out events from this time on"},                                                \
+    {FIELD(JobSpec, denoise, FIELD_OBJECT), .members = denoise_fields, .switchable = true,         \
+     .fallback = "false", .help = "filter out noise; a model brings its own"},                     \
     {FIELD(JobSpec, downscale, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE, .fallback = "1",  \
      .help = "divide x and y by this; a model brings its own"},                                    \
     {FIELD(JobSpec, window, FIELD_OBJECT), .members = window_fields,                               \

@@ -37,6 +37,9 @@ bool task_report_due(Task *task) {
 }
 
 void task_report(const Task *task, json_t *progress) {
+    json_t *fraction = json_object_get(progress, "fraction");
+    json_real_set(fraction,
+                  task->fraction_before + (1 - task->fraction_before) * json_real_value(fraction));
     if (progress && task->progress.report)
         task->progress.report(task->progress.context, progress);
     json_decref(progress);
@@ -97,6 +100,8 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
                  .progress = progress};
     json_auto_t *result = type->run(&task, err);
     TRY(result);
+    if (task.denoised.events > 0)
+        json_object_set_new(result, "denoise", task_describe_denoising(&task.denoised));
     json_auto_t *file = describe_output(type->output, output, err);
     TRY(file);
     json_auto_t *model = NULL;

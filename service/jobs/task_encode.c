@@ -5,7 +5,8 @@
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
-enum { EVENTS_A_GRID = 100 }; // about what a grid costs by itself, for the progress
+enum { EVENTS_A_GRID = 100 };            // about what a grid costs by itself, for the progress
+static const double DENOISE_SHARE = 0.3; // of the progress
 
 typedef struct {
     Task *task;
@@ -108,7 +109,9 @@ json_t *task_encode(Task *task, Error *err) {
     if (representations[spec.representation]->uses_model)
         TRY(checkpoint = checkpoint_read(task_input(task, "model"), err));
     AUTO(clips_free) ClipSet *clips = task_open_clips(task, &spec, spec.split, err);
-    TRY(clips);
+    TRY(clips && task_denoise(task, clips, &spec.denoise, DENOISE_SHARE, err));
+    if (task->denoised.events > 0 && clips_total_events(clips) == 0 && !spec.window.ends_us)
+        FAIL(err, ERR_NO_EVENTS, "the input gives no grid: \"denoise\" removed every event");
     json_t *result = write_grids(task, &spec, clips, checkpoint ? checkpoint->model : NULL, err);
     json_object_set_new(result, "seconds", json_real(clock_seconds() - started_s));
     return result;

@@ -10,7 +10,9 @@ typedef struct {
     const char *output; // the path of the file to write
     int threads;
     Progress progress;
-    double reported_s; // when progress was last reported
+    double reported_s;      // when progress was last reported
+    double fraction_before; // taken by earlier steps; a reported fraction is one of the rest
+    DenoiseCounts denoised; // by the last task_denoise()
 } Task;
 
 json_t *task_import(Task *task, Error *err);
@@ -29,3 +31,6 @@ void task_report(const Task *task, json_t *progress);
 const char *task_input(const Task *task, const char *name);
 // The recordings, or that split of the dataset, within the spec's time range.
 ClipSet *task_open_clips(const Task *task, const JobSpec *spec, const char *split, Error *err);
+// Filters the clips if `spec` says so, in that share of the progress that is left.
+bool task_denoise(Task *task, ClipSet *clips, const DenoiseSpec *spec, double share, Error *err);
+json_t *task_describe_denoising(const DenoiseCounts *counts);

@@ -1,10 +1,14 @@
 #include "common/clock.h"
+#include "service/events/excerpts.h"
 #include "service/grids/sample.h"
 #include "service/jobs/checkpoint.h"
 #include "service/jobs/task_parts.h"
 #include "service/lstm/trainer.h"
 
 enum { VALIDATION_SHARE = 10 }; // one sequence in ten
+// What is filtered for a sample, at first.
+enum { FILTERED_EVENTS = 1 << 23, FILTERED_EVENTS_A_SEQUENCE = 128 };
+static const double DENOISE_SHARE = 0.05; // of the progress
 
 typedef struct {
     Task *task;
@@ -52,10 +56,17 @@ static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
     return model;
 }
 
-static Sample *draw_sample(const Task *task, const JobSpec *spec, const char *split, int64_t count,
-                           Error *err) {
+// With "denoise", from about `events` of the input. Sets `whole` if that was all of it.
+static Sample *draw_from_part(Task *task, bool *whole, const JobSpec *spec, const char *split,
+                              int64_t count, uint64_t events, Error *err) {
     AUTO(clips_free) ClipSet *clips = task_open_clips(task, spec, split, err);
     TRY(clips);
+    uint64_t total = clips_total_events(clips);
+    Excerpts excerpts = {&spec->window, events, denoise_memory_us(&spec->denoise),
+                         (uint64_t)spec->seed};
+    TRY(!spec->denoise.on || excerpts_take(clips, &excerpts, err));
+    *whole = clips_total_events(clips) == total;
+    TRY(task_denoise(task, clips, &spec->denoise, DENOISE_SHARE, err));
     SampleSpec wanted = {.clips = clips,
                          .window = &spec->window,
                          .polarity = spec->polarity,
@@ -63,12 +74,25 @@ static Sample *draw_sample(const Task *task, const JobSpec *spec, const char *sp
                          .max_sequences = (size_t)count,
                          .max_length = MAX_TRAINING_LENGTH,
                          .seed = (uint64_t)spec->seed};
-    AUTO(sample_free) Sample *sample = sample_draw(&wanted, err);
-    TRY(sample);
-    if (sample->count == 0)
-        FAIL(err, ERR_NO_EVENTS,
-             "no events are left to train on; check the time range, \"window\" and \"polarity\"");
-    return TAKE(sample);
+    return sample_draw(&wanted, err);
+}
+
+static Sample *draw_sample(Task *task, const JobSpec *spec, const char *split, int64_t count,
+                           Error *err) {
+    for (uint64_t events = (uint64_t)MAX(FILTERED_EVENTS, FILTERED_EVENTS_A_SEQUENCE * count);;
+         events *= 4) {
+        bool whole;
+        AUTO(sample_free)
+        Sample *sample = draw_from_part(task, &whole, spec, split, count, events, err);
+        TRY(sample);
+        if (whole && sample->count == 0)
+            FAIL(err, ERR_NO_EVENTS,
+                 "no events are left to train on; check the time range, %s\"window\" and "
+                 "\"polarity\"",
+                 spec->denoise.on ? "\"denoise\", " : "");
+        if (whole || sample->count == (size_t)count)
+            return TAKE(sample);
+    }
 }
 
 json_t *task_train(Task *task, Error *err) {
@@ -87,8 +111,10 @@ json_t *task_train(Task *task, Error *err) {
     Sequences validation_set = sample_part(sample, sample->count - held_out, held_out);
     AUTO(sample_free) Sample *other = NULL;
     if (spec.validation_split) {
+        DenoiseCounts of_training = task->denoised;
         TRY(other = draw_sample(task, &spec, spec.validation_split,
                                 MAX(spec.max_sequences / VALIDATION_SHARE, 1), err));
+        task->denoised = of_training;
         training_set = sample_part(sample, 0, sample->count);
         validation_set = sample_part(other, 0, other->count);
     }

@@ -61,7 +61,7 @@ static bool refuse(const Field *field, const char *path, const char *got, Error 
         snprintf(wanted, LIST_SIZE, "a list of 1 to %zu texts, none empty", field->max_items);
         break;
     case FIELD_OBJECT:
-        list_add(wanted, "an object");
+        list_add(wanted, field->switchable ? "true, false or an object" : "an object");
         break;
     }
     FAIL(err, ERR_INVALID, "\"%s\" must be %s, not %.80s", path, wanted, got);
@@ -132,7 +132,7 @@ static json_t *check(void *slot, const Field *field, const json_t *value) {
 static void store_unset(void *slot, const Field *field) {
     if (field->type == FIELD_INTEGER)
         *(int64_t *)slot = FIELD_UNSET;
-    else if (field->type == FIELD_BOOL)
+    else if (field->type == FIELD_BOOL || field->switchable)
         *(bool *)slot = false;
     else if (field->type == FIELD_NUMBER)
         *(double *)slot = 0;
@@ -166,7 +166,7 @@ static json_t *list_from_text(const Field *field, const char *text) {
 
 // NULL if the text cannot stand for a value of the field's type.
 static json_t *from_text(const Field *field, const char *text) {
-    switch (field->type) {
+    switch (field->switchable && *text != '{' ? FIELD_BOOL : field->type) {
     case FIELD_BOOL:
         if (strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0)
             return json_true();
@@ -182,6 +182,20 @@ static json_t *from_text(const Field *field, const char *text) {
     default:
         return json_string(text);
     }
+}
+
+static json_t *parse_object(void *target, const Field *fields, const json_t *given,
+                            const char *prefix, Error *err);
+
+static json_t *parse_nested(void *slot, const Field *field, const json_t *value, const char *prefix,
+                            Error *err) {
+    if (json_is_false(value)) {
+        store_unset(slot, field);
+        return json_false();
+    }
+    if (field->switchable)
+        *(bool *)slot = true;
+    return parse_object(slot, field->members, json_is_true(value) ? NULL : value, prefix, err);
 }
 
 static json_t *parse_object(void *target, const Field *fields, const json_t *given,
@@ -202,11 +216,12 @@ static json_t *parse_object(void *target, const Field *fields, const json_t *giv
             continue;
         }
         char path[PATH_SIZE];
-        bool nested = field->type == FIELD_OBJECT && json_is_object(value);
+        bool switched = field->switchable && json_is_boolean(value);
+        bool nested = field->type == FIELD_OBJECT && (json_is_object(value) || switched);
         snprintf(path, sizeof path, "%s%s%s", prefix, field->name, nested ? "." : "");
         json_t *checked = NULL;
         if (nested)
-            TRY(checked = parse_object(slot, field->members, value, path, err));
+            TRY(checked = parse_nested(slot, field, value, path, err));
         else if (field->type != FIELD_OBJECT)
             checked = check(slot, field, value);
         if (!checked) {
@@ -234,6 +249,8 @@ bool fields_set_text(json_t *object, const Field *fields, const char *name, cons
     if (!field || (dot && field->type != FIELD_OBJECT))
         return refuse_unknown(fields, "", name, err);
     if (dot) {
+        if (json_is_false(json_object_get(object, head)))
+            FAIL(err, ERR_INVALID, "\"%s\" is false, so \"%s\" has no use", head, name);
         if (!json_is_object(json_object_get(object, head)))
             json_object_set_new(object, head, json_object());
         return fields_set_text(json_object_get(object, head), field->members, dot + 1, text, err);

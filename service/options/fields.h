@@ -34,6 +34,8 @@ typedef struct Field {
     size_t max_items;
     const char *const *choices; // ends with NULL
     const struct Field *members;
+    // The object may also be true, for its defaults, or false. Its struct starts with a bool: on.
+    bool switchable;
 } Field;
 
 // The start of a row: {FIELD(Options, width, FIELD_INTEGER), .min = 1, .max = 8192, .help = "..."}

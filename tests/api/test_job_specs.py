@@ -83,6 +83,7 @@ def test_defaults_are_filled_in_and_a_resolved_spec_resolves_to_itself(server):
         "representation": "lstm",
         "model": "paper-v1",
         "values": "scaled",
+        "denoise": False,
         "downscale": 1,
         "stack": 1,
         "dtype": "float32",

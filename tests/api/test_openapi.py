@@ -201,6 +201,8 @@ def demand(schema):
             return "true or false"
         case "object":
             return "an object"
+        case ["boolean", "object"]:
+            return "true, false or an object"
         case "integer":
             return "a whole number from {minimum} to {maximum}".format(**schema)
         case "number":
