@@ -18,6 +18,7 @@
 #include <sys/stat.h>
 
 #include "common/buffers.h"
+#include "common/clones.h"
 #include "common/text.h"
 #include "storage/files.h"
 
@@ -80,12 +81,16 @@ static uint64_t pack(Record *records, const Event *events, size_t count, int64_t
     return on_events[0] + on_events[2];
 }
 
-static void unpack(Event *events, const Record *records, size_t count, int64_t start_us) {
-    for (size_t i = 0; i < count; i++)
-        events[i] = (Event){.t_us = start_us + records[i].offset_us,
-                            .x = (uint16_t)records[i].address,
-                            .y = records[i].address >> 16 & 0x7fff,
-                            .on = records[i].address >> 31};
+// One Record, or half an Event.
+typedef uint64_t Half __attribute__((aligned(4), may_alias));
+
+HOT static void unpack(Event *restrict events, const Record *restrict records, size_t count,
+                       int64_t start_us) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t record = ((const Half *)records)[i];
+        ((Half *)events)[2 * i] = (uint64_t)start_us + (record >> 32);
+        ((Half *)events)[2 * i + 1] = (record & 0x7fffffff) | (record & 0x80000000) << 1;
+    }
 }
 
 struct EventWriter {

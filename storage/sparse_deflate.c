@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/clones.h"
+
 enum {
     END_OF_BLOCK = 256,
     LONGEST_MATCH = 258,
@@ -16,7 +18,8 @@ enum {
     ADLER_MODULUS = 65521,
     MAX_VALUE_BYTES = 8, // four literals and a gap's first code take 36 + 18 bits
     SLACK = 16,          // put() stores whole words
-    VALUES_A_PASS = 1 << 10,
+    MAX_PUT_BITS = 56,
+    VALUES_A_PASS = 512,
 };
 
 typedef struct {
@@ -59,7 +62,7 @@ static void assign_codes(Code *codes, const uint8_t *lengths, int count) {
         }
 }
 
-static Code then(Code first, Code second) {
+INLINE Code then(Code first, Code second) {
     return (Code){first.bits | second.bits << first.count, first.count + second.count};
 }
 
@@ -119,8 +122,8 @@ typedef struct {
     uint64_t bits, count; // count < 8
 } Cursor;
 
-// At most 56 bits.
-static inline void put(Cursor *cursor, uint64_t bits, uint64_t count) {
+// At most MAX_PUT_BITS.
+INLINE void put(Cursor *cursor, uint64_t bits, uint64_t count) {
     cursor->bits |= bits << cursor->count;
     cursor->count += count;
     uint64_t word = htole64(cursor->bits);
@@ -130,19 +133,20 @@ static inline void put(Cursor *cursor, uint64_t bits, uint64_t count) {
     cursor->count &= 7;
 }
 
-static inline void put_gap(Cursor *cursor, uint32_t zeros) {
-    uint32_t matches = (zeros - (zeros > 0)) / LONGEST_MATCH;
-    Code first = table.gaps[zeros - matches * LONGEST_MATCH];
+// `first` is the code for the part of the gap that its longest matches leave.
+INLINE void put_gap(Cursor *cursor, Code first, uint32_t matches) {
     uint64_t count = first.count + (uint64_t)matches * LONGEST_MATCH_BITS;
-    if (__builtin_expect(count <= 56, 1)) {
-        put(cursor, first.bits, count);
+    put(cursor, first.bits, MIN(count, MAX_PUT_BITS)); // which leaves only zero bits pending
+    if (count <= MAX_PUT_BITS)
         return;
-    }
-    put(cursor, first.bits, 56); // which leaves only zero bits pending
-    count += cursor->count - 56;
+    count += cursor->count - MAX_PUT_BITS;
     memset(cursor->at, 0, count / 8);
     cursor->at += count / 8;
     cursor->count = count % 8;
+}
+
+INLINE uint32_t longest_matches(uint32_t zeros) {
+    return (zeros - (zeros > 0)) / LONGEST_MATCH;
 }
 
 // Makes room for `values` values and the gaps up to byte `end` of the dense array.
@@ -177,59 +181,87 @@ bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_
     return true;
 }
 
-// Few enough values that the sums cannot overflow. `size` is the stream's, as a constant.
-__attribute__((always_inline)) static inline bool put_values(SparseDeflate *stream, uint64_t base,
-                                                             const uint32_t *indices,
-                                                             const float *values, size_t count,
-                                                             size_t size, Error *err) {
-    Cursor cursor;
-    TRY(open_cursor(&cursor, stream, count, (base + indices[count - 1] + 1) * size, err));
-    uint64_t position = stream->position, sum = 0, weighted_sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t offset = (base + indices[i]) * size;
-        put_gap(&cursor, (uint32_t)(offset - position));
-        position = offset + size;
-        uint32_t word;
-        if (size == 1)
-            word = (uint8_t)values[i];
-        else
-            memcpy(&word, &values[i], sizeof word);
-        uint32_t b0 = word & 255, b1 = word >> 8 & 255, b2 = word >> 16 & 255, b3 = word >> 24;
-        Code low = size == 1 ? table.symbols[b0] : then(table.symbols[b0], table.symbols[b1]);
-        Code high = size == 1 ? (Code){0, 0} : then(table.symbols[b2], table.symbols[b3]);
-        put(&cursor, low.bits | (uint64_t)high.bits << low.count, low.count + high.count);
-        sum += b0 + b1 + b2 + b3;
-        weighted_sum += offset * (b0 + b1 + b2 + b3) + (b1 + 2 * b2 + 3 * b3);
+// The non-zero values of one pass, as they will be written.
+typedef struct {
+    size_t count;
+    uint32_t ends[VALUES_A_PASS + 1]; // in the dense array's bytes, from the stream's position on
+    uint32_t words[VALUES_A_PASS], matches[VALUES_A_PASS], rests[VALUES_A_PASS];
+} Pass;
+
+// Works out the gaps and the checksum, in a loop that goes into vectors.
+HOT static void measure(Pass *pass, SparseDeflate *stream) {
+    const uint32_t size = (uint32_t)stream->element_bytes;
+    uint32_t sum = 0, within = 0;
+    uint64_t weighted_sum = 0;
+    for (size_t i = 0; i < pass->count; i++) {
+        uint32_t offset = pass->ends[i + 1] - size, zeros = offset - pass->ends[i];
+        pass->matches[i] = longest_matches(zeros);
+        pass->rests[i] = zeros - pass->matches[i] * LONGEST_MATCH;
+        uint32_t word = pass->words[i], b1 = word >> 8 & 255, b2 = word >> 16 & 255,
+                 b3 = word >> 24;
+        uint32_t bytes = (word & 255) + b1 + b2 + b3;
+        sum += bytes;
+        within += b1 + 2 * b2 + 3 * b3;
+        weighted_sum += (uint64_t)offset * bytes;
     }
-    close_cursor(stream, cursor);
-    stream->position = position;
     stream->sum = (stream->sum + sum) % ADLER_MODULUS;
-    stream->weighted_sum = (stream->weighted_sum + weighted_sum) % ADLER_MODULUS;
-    return true;
+    stream->weighted_sum = (stream->weighted_sum + weighted_sum + within) % ADLER_MODULUS;
+    stream->position = pass->ends[pass->count];
 }
 
-// Leaves out zeros, which cost nothing as part of a gap.
-static size_t drop_zeros(uint32_t *kept_indices, float *kept, const uint32_t *indices,
-                         const float *values, size_t stride, size_t count) {
-    size_t left = 0;
-    for (size_t i = 0; i < count; i++) {
-        kept_indices[left] = indices[i];
-        kept[left] = values[i * stride];
-        left += values[i * stride] != 0;
+// A value and the gap before it nearly always fit one put().
+HOT static Cursor put_pass(Cursor cursor, const Pass *pass, bool floats) {
+    for (size_t i = 0, count = pass->count; i < count; i++) {
+        uint32_t word = pass->words[i];
+        Code value = table.symbols[word & 255], high = {0, 0}, gap = table.gaps[pass->rests[i]];
+        if (floats) {
+            value = then(value, table.symbols[word >> 8 & 255]);
+            high = then(table.symbols[word >> 16 & 255], table.symbols[word >> 24]);
+        }
+        uint64_t bits = value.bits | (uint64_t)high.bits << value.count;
+        uint32_t value_count = value.count + high.count;
+        uint32_t gap_count = gap.count + pass->matches[i] * LONGEST_MATCH_BITS;
+        if (__builtin_expect(gap_count + value_count <= MAX_PUT_BITS, 1)) {
+            put(&cursor, gap.bits | bits << gap_count, gap_count + value_count);
+        } else {
+            put_gap(&cursor, gap, pass->matches[i]);
+            put(&cursor, bits, value_count);
+        }
     }
-    return left;
+    return cursor;
+}
+
+HOT static void collect(Pass *restrict pass, uint32_t size, uint32_t base, const uint32_t *indices,
+                        const float *values, size_t stride, size_t count) {
+    uint32_t zeros = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t word;
+        memcpy(&word, &values[i * stride], sizeof word);
+        pass->words[i] = word;
+        pass->ends[i + 1] = (base + indices[i] + 1) * size;
+        zeros += word == 0;
+    }
+    for (size_t i = 0; size == 1 && i < count; i++)
+        pass->words[i] = (uint32_t)(int32_t)values[i * stride];
+    pass->count = zeros ? 0 : count;
+    for (size_t i = 0; zeros && i < count; i++) { // a zero costs nothing as part of a gap
+        uint32_t word = pass->words[pass->count] = pass->words[i];
+        pass->ends[pass->count + 1] = pass->ends[i + 1];
+        pass->count += word != 0;
+    }
 }
 
 bool sparse_deflate_put(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
                         const float *values, size_t stride, size_t count, Error *err) {
     for (size_t i = 0; i < count; i += VALUES_A_PASS) {
-        uint32_t places[VALUES_A_PASS];
-        float kept[VALUES_A_PASS];
-        size_t n = drop_zeros(places, kept, indices + i, values + i * stride, stride,
-                              MIN(count - i, VALUES_A_PASS));
-        TRY(n == 0 || (stream->element_bytes == 1
-                           ? put_values(stream, base, places, kept, n, 1, err)
-                           : put_values(stream, base, places, kept, n, sizeof(float), err)));
+        Pass pass;
+        pass.ends[0] = (uint32_t)stream->position;
+        collect(&pass, (uint32_t)stream->element_bytes, (uint32_t)base, indices + i,
+                values + i * stride, stride, MIN(count - i, VALUES_A_PASS));
+        Cursor cursor;
+        TRY(open_cursor(&cursor, stream, pass.count, pass.ends[pass.count], err));
+        measure(&pass, stream);
+        close_cursor(stream, put_pass(cursor, &pass, stream->element_bytes > 1));
     }
     return true;
 }
@@ -237,7 +269,8 @@ bool sparse_deflate_put(SparseDeflate *stream, uint64_t base, const uint32_t *in
 bool sparse_deflate_end(SparseDeflate *stream, Error *err) {
     Cursor cursor;
     TRY(open_cursor(&cursor, stream, 1, stream->size, err));
-    put_gap(&cursor, (uint32_t)(stream->size - stream->position));
+    uint32_t zeros = (uint32_t)(stream->size - stream->position), matches = longest_matches(zeros);
+    put_gap(&cursor, table.gaps[zeros - matches * LONGEST_MATCH], matches);
     put(&cursor, table.symbols[END_OF_BLOCK].bits, table.symbols[END_OF_BLOCK].count);
     put(&cursor, 0, -cursor.count & 7);
     // Adler-32's second sum counts the byte at offset i (size - i) times, and its leading 1 too.

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t sum, weighted_sum; // for Adler-32: the bytes, and each times its offset
 } SparseDeflate;
 
-// Elements are floats or single bytes, as `element_bytes` says.
+// Elements are floats or single bytes, as `element_bytes` says. The array is under 4 GiB.
 bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes,
                           size_t element_bytes, Error *err);
 // Sets element base + indices[i] to values[i * stride]. Elements must rise, from call to call too.

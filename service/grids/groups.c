@@ -5,13 +5,15 @@
 
 #include <string.h>
 
+#include "common/clones.h"
+
 enum { MAX_DIGIT_BITS = 11, MIN_DIGIT_BITS = 4 };
 
-static inline uint32_t cell_of(uint64_t key) {
+INLINE uint32_t cell_of(uint64_t key) {
     return (uint32_t)(key >> 32);
 }
 
-static int bit_width(uint64_t value) {
+INLINE int bit_width(uint64_t value) {
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
@@ -24,12 +26,20 @@ void *surface_reserve(Surface *surface, size_t bytes, Error *err) {
     return surface->memory;
 }
 
-static bool compute_u(float *rows, const Slice *slice, const void *context, Surface *surface,
-                      Error *err) {
+HOT static bool compute_u(float *rows, const Slice *slice, const void *context, Surface *surface,
+                          Error *err) {
     (void)context, (void)surface, (void)err;
     Timing timing = slice_timing(slice);
-    for (size_t i = 0; i < slice->count; i++)
-        rows[i] = timing_u(timing, slice->events[i].t_us);
+    const Event *events = slice->events;
+    size_t count = slice->count;
+    if (slice->t_end_us - slice->t_start_us > INT32_MAX) {
+        for (size_t i = 0; i < count; i++)
+            rows[i] = timing_u(timing, events[i].t_us);
+        return true;
+    }
+    for (size_t i = 0; i < count; i++) // AVX2 converts only 32-bit integers
+        rows[i] = (float)((int32_t)(events[i].t_us - timing.t_start_us) * timing.per_us +
+                          timing.at_start);
     return true;
 }
 
@@ -54,23 +64,24 @@ static size_t select_events(Event *events, size_t count, const Grouping *groupin
     return kept;
 }
 
+// A quarter of an Event, or a float: one size, so that a loop over both goes into vectors.
+typedef uint32_t Word __attribute__((may_alias));
+
 // `lone` holds each event's only feature, or is NULL.
-static void make_keys(uint64_t *keys, const Slice *slice, const float *lone) {
+HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *lone) {
     const Grouping *grouping = slice->grouping;
     uint32_t width = grouping->width;
     uint32_t on_offset = grouping->polarity == POLARITY_SPLIT ? width * grouping->height : 0;
-    const Event *events = slice->events;
+    const Word *words = (const Word *)slice->events, *loads = (const Word *)lone;
     for (size_t i = 0, count = slice->count; i < count; i++) {
-        uint32_t load = (uint32_t)i;
-        if (lone)
-            memcpy(&load, &lone[i], sizeof load);
-        keys[i] =
-            (uint64_t)(events[i].on * on_offset + events[i].y * width + events[i].x) << 32 | load;
+        uint32_t place = words[4 * i + 2], on = words[4 * i + 3];
+        keys[i] = (uint64_t)(on * on_offset + (place >> 16) * width + (place & 0xffff)) << 32 |
+                  (lone ? loads[i] : (uint32_t)i);
     }
 }
 
 // Returns whichever of `keys` and `spare` ends up sorted.
-static uint64_t *sort_by_cell(uint64_t *keys, uint64_t *spare, size_t count, int cell_bits) {
+HOT static uint64_t *sort_by_cell(uint64_t *keys, uint64_t *spare, size_t count, int cell_bits) {
     // A table larger than the window would cost more to sum than the passes that it saves.
     int widest = MIN(MAX(bit_width(count), MIN_DIGIT_BITS), MAX_DIGIT_BITS);
     int passes = (cell_bits + widest - 1) / widest;
@@ -107,7 +118,7 @@ static size_t count_below(const uint64_t *keys, size_t count, uint32_t cell) {
     return low;
 }
 
-static void add_features(Groups *groups, const uint64_t *keys, size_t count, size_t width) {
+HOT static void add_features(Groups *groups, const uint64_t *keys, size_t count, size_t width) {
     float *out = groups->features.items + groups->event_count * width;
     for (size_t i = 0; width == 1 && i < count; i++)
         memcpy(&out[i], &(uint32_t){(uint32_t)keys[i]}, sizeof *out);
@@ -116,7 +127,7 @@ static void add_features(Groups *groups, const uint64_t *keys, size_t count, siz
                width * sizeof *out);
 }
 
-static void add_plane(Groups *groups, const uint64_t *keys, size_t count, uint32_t first_cell) {
+HOT static void add_plane(Groups *groups, const uint64_t *keys, size_t count, uint32_t first_cell) {
     uint32_t *pixels = groups->pixels.items, *starts = groups->starts.items, previous = UINT32_MAX;
     size_t sequence = groups->pixels.count, event = groups->event_count;
     for (size_t i = 0; i < count; i++, event++) {

@@ -1,6 +1,7 @@
 // Windows' events grouped by pixel: the sequences that training and every representation work on.
 #pragma once
 
+#include "common/clones.h"
 #include "service/events/windows.h"
 #include "service/lstm/model.h"
 
@@ -35,13 +36,13 @@ typedef struct {
     double per_us, at_start;
 } Timing;
 
-static inline Timing slice_timing(const Slice *slice) {
+INLINE Timing slice_timing(const Slice *slice) {
     int64_t span_us = slice->t_end_us - slice->t_start_us;
     return (Timing){slice->t_start_us, span_us > 0 ? 1 / (double)span_us : 0, span_us > 0 ? 0 : 1};
 }
 
 // The time within the window, from 0 to 1.
-static inline float timing_u(Timing timing, int64_t t_us) {
+INLINE float timing_u(Timing timing, int64_t t_us) {
     return (float)((double)(t_us - timing.t_start_us) * timing.per_us + timing.at_start);
 }
 

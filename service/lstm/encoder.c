@@ -71,9 +71,10 @@ bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, E
     TRY(scratch);
     Prober prober = {*encoder, scratch};
     for (int n = 1; n <= MAX_TABLE_LENGTH && table_pays(model, n, events); n++) {
-        AUTO(table_free) Table *table = table_create(model, n, (Oracle){run_exact, &prober}, err);
+        AUTO(table_free)
+        Table *table = table_create(model, n, (Oracle){run_exact, &prober, encoder->kernels}, err);
         TRY(table);
-        if (!table_is_usable(table))
+        if (!table->resolved)
             break;
         encoder->tables[encoder->table_count++] = TAKE(table);
     }
@@ -120,8 +121,8 @@ bool encoder_run(float *latents, const Encoder *encoder, EncoderScratch *scratch
         for (size_t i = 0; i < count; i++)
             scratch->indices[i] = (uint32_t)(done + i);
         for (int n = 0; n < encoder->table_count; n++)
-            count = table_answer(latents, encoder->tables[n], sequences, scratch->indices,
-                                 scratch->sorted, count);
+            count = encoder->kernels->look_up(latents, encoder->tables[n], sequences,
+                                              scratch->indices, scratch->sorted, count);
         sort_longest_first(scratch->sorted, scratch->indices, count, sequences);
         encoder->kernels->encode(latents, scratch->memory, &encoder->packed,
                                  (Selection){sequences, scratch->sorted, count});

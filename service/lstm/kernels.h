@@ -31,6 +31,21 @@ typedef struct {
 // states, for a tile and for a lone sequence.
 enum { ENCODER_FLOATS_PER_UNIT = 3 * (TILE_LANES + MAX_LANES) };
 
+enum {
+    MAX_TABLE_LENGTH = 4,
+    TABLE_MARGIN = 2, // nodes beyond 0 and 1, for the stencil and the error estimate
+};
+
+// The latent at evenly spaced inputs, for sequences of one length (table.h). A cell goes by the
+// number of the node at its lower corner.
+typedef struct {
+    int length, cells, units;
+    ptrdiff_t side, size; // nodes along an axis, and in all
+    float *nodes;         // [units, size]; the last event's axis is the innermost
+    bool *trusted;        // [size]
+    bool resolved;        // false if the model is too rough for the table as a whole
+} Table;
+
 // An LSTM layer or the head, for training: outputs = [inputs, recurrent inputs, 1] * weights.
 typedef struct {
     int inputs, units, outputs; // the head has no units
@@ -88,6 +103,10 @@ typedef struct {
     // Writes the selected rows of latents.
     void (*encode)(float *latents, float *memory, const EncoderLayers *encoder,
                    Selection selection);
+    // Writes the rows of latents that the table can answer for, among the `count` sequences in
+    // `pending`. Leaves the others there and returns their number. `spare` has room for `count`.
+    size_t (*look_up)(float *latents, const Table *table, const Sequences *sequences,
+                      uint32_t *pending, uint32_t *spare, size_t count);
     // The sum of absolute errors over at most PACK_EVENTS events. Adds that sum's gradient to
     // `gradient`, unless it is NULL.
     double (*backpropagate)(float *gradient, const Tape *tape, const Network *network,

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "service/lstm/kernel_encode.h"
+#include "service/lstm/kernel_table.h"
 #include "service/lstm/kernel_train.h"
 
-const Kernels KERNELS_VARIANT = {.encode = encode, .backpropagate = backpropagate, .adam = adam};
+const Kernels KERNELS_VARIANT = {
+    .encode = encode, .look_up = look_up, .backpropagate = backpropagate, .adam = adam};

@@ -3,10 +3,7 @@
 #include <math.h>
 #include <stddef.h>
 
-#include "service/lstm/vector.h"
-
 enum {
-    MARGIN = 2,       // nodes beyond 0 and 1, for the stencil and the error estimate
     MAX_DISORDER = 3, // how far a needed node's coordinates fall out of time order
     MAX_TABLE_UNITS = 16,
     PAYBACK = 16, // events that must follow for each step spent on a table
@@ -22,99 +19,6 @@ static const float TOLERANCE = 2e-5F;
 static const float UNRESOLVED = 0.01F;
 // Cubic interpolation errs most in the middle of a cell, by this much of the fourth difference.
 static const float ERROR_SHARE = 3.0F / 128;
-
-typedef float Quad __attribute__((vector_size(16), aligned(4)));
-
-// A cell goes by the number of the node at its lower corner.
-struct Table {
-    int length, cells, units;
-    ptrdiff_t side, size; // nodes along an axis, and in all
-    float *nodes;         // [units, size]; the last event's axis is the innermost
-    bool *trusted;        // [size]
-    bool resolved;
-};
-
-// Lagrange's weights for the nodes at -1, 0, 1 and 2.
-INLINE Quad cubic_weights(float x) {
-    return ((Quad){-1.F / 6, .5F, -.5F, 1.F / 6} * x + (Quad){.5F, -1, .5F, 0}) * (x * x) +
-           ((Quad){-1.F / 3, -.5F, 1, -1.F / 6} * x + (Quad){0, 1, 0, 0});
-}
-
-// Each folds one more of the outer axes into four neighbours along the innermost.
-#define FOLD(inner, stride, weights)                                                               \
-    ((inner(at - (stride), side, w) * (weights)[0] + inner(at, side, w) * (weights)[1]) +          \
-     (inner(at + (stride), side, w) * (weights)[2] +                                               \
-      inner(at + 2 * (stride), side, w) * (weights)[3]))
-INLINE Quad fold_1(const float *at, ptrdiff_t side, const Quad *w) {
-    (void)side, (void)w;
-    return *(const Quad *)(at - 1);
-}
-INLINE Quad fold_2(const float *at, ptrdiff_t side, const Quad *w) {
-    return FOLD(fold_1, side, w[1]);
-}
-INLINE Quad fold_3(const float *at, ptrdiff_t side, const Quad *w) {
-    return FOLD(fold_2, side * side, w[2]);
-}
-INLINE Quad fold_4(const float *at, ptrdiff_t side, const Quad *w) {
-    return FOLD(fold_3, side * side * side, w[3]);
-}
-
-// Returns whether the result can be trusted. `length` is the table's, as a constant.
-INLINE bool interpolate(float *latent, const Table *table, const float *u, int length) {
-    Quad w[MAX_TABLE_LENGTH]; // from the innermost axis outwards
-    const ptrdiff_t side = table->side;
-    ptrdiff_t cell = 0;
-    UNROLLED for (int i = 0; i < length; i++) {
-        if (__builtin_expect(!(u[i] >= 0 && u[i] <= 1), 0))
-            return false;
-        float place = u[i] * (float)table->cells;
-        int whole = MIN((int)place, table->cells - 1);
-        w[length - 1 - i] = cubic_weights(place - (float)whole);
-        cell = cell * side + whole + MARGIN;
-    }
-    for (int unit = 0; unit < table->units; unit++) {
-        const float *at = table->nodes + unit * table->size + cell;
-        Quad terms = w[0] * (length == 1   ? fold_1(at, side, w)
-                             : length == 2 ? fold_2(at, side, w)
-                             : length == 3 ? fold_3(at, side, w)
-                                           : fold_4(at, side, w));
-        latent[unit] = (terms[0] + terms[2]) + (terms[1] + terms[3]);
-    }
-    return table->trusted[cell];
-}
-
-// Both loops keep or drop an index by arithmetic, since a branch on it could not be predicted.
-INLINE size_t answer(float *restrict latents, Table table, Sequences sequences, uint32_t *pending,
-                     uint32_t *spare, size_t count, int length) {
-    size_t ours = 0, left = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t s = pending[left] = spare[ours] = pending[i];
-        bool fits = sequence_length(&sequences, s) == (uint32_t)length;
-        ours += fits;
-        left += !fits;
-    }
-    for (size_t i = 0; i < ours; i++) {
-        size_t s = pending[left] = spare[i];
-        left += !interpolate(latents + s * (size_t)table.units, &table,
-                             sequences.inputs + sequences.starts[s], length);
-    }
-    return left;
-}
-
-size_t table_answer(float *latents, const Table *table, const Sequences *sequences,
-                    uint32_t *pending, uint32_t *spare, size_t count) {
-    FLUSH_SUBNORMALS;
-    switch (table->length) {
-    case 1:
-        return answer(latents, *table, *sequences, pending, spare, count, 1);
-    case 2:
-        return answer(latents, *table, *sequences, pending, spare, count, 2);
-    case 3:
-        return answer(latents, *table, *sequences, pending, spare, count, 3);
-    default:
-        return answer(latents, *table, *sequences, pending, spare, count, 4);
-    }
-}
 
 // Places at which the network is asked, and its answers.
 typedef struct {
@@ -147,7 +51,7 @@ static bool list_probes(Probes *probes, const Table *table, const Lattice *latti
     for (int at = MAX(lattice->low, latest - lattice->disorder); at <= lattice->high; at++) {
         u[axis] = ((float)at + lattice->shift) / (float)table->cells;
         TRY(list_probes(probes, table, lattice, u, axis + 1, MAX(latest, at),
-                        node * table->side + at + MARGIN, err));
+                        node * table->side + at + TABLE_MARGIN, err));
     }
     return true;
 }
@@ -175,7 +79,8 @@ static float estimated_error(const Table *table, const float *at) {
 }
 
 // A cell is trusted if it is right at its centre, and smooth at its lowest and highest corner.
-static bool check_cells(Table *table, const Model *model, const Probes *centres, Error *err) {
+static bool check_cells(Table *table, const Model *model, const Probes *centres,
+                        const Kernels *kernels, Error *err) {
     size_t count = centres->nodes.count, units = (size_t)table->units;
     AUTO(free) float *guesses = allocate(count * units, sizeof(float), err);
     AUTO(free) uint32_t *indices = allocate(2 * count, sizeof(uint32_t), err);
@@ -183,7 +88,7 @@ static bool check_cells(Table *table, const Model *model, const Probes *centres,
     for (size_t i = 0; i < count; i++)
         indices[i] = (uint32_t)i;
     Sequences sequences = probe_sequences(centres);
-    table_answer(guesses, table, &sequences, indices, indices + count, count);
+    kernels->look_up(guesses, table, &sequences, indices, indices + count, count);
     ptrdiff_t diagonal = (table->size - 1) / (table->side - 1);
     table->resolved = true;
     for (size_t i = 0; i < count; i++) {
@@ -204,7 +109,7 @@ static bool check_cells(Table *table, const Model *model, const Probes *centres,
 bool table_pays(const Model *model, int length, uint64_t events) {
     double steps = 2 * length; // for nodes and centres, over about this part of the cube:
     for (int axis = 1; axis <= length; axis++)
-        steps *= (double)(CELLS[length] + 2 * MARGIN + axis) / axis;
+        steps *= (double)(CELLS[length] + 2 * TABLE_MARGIN + axis) / axis;
     return model->shape.inputs == 1 && shape_latent(&model->shape) <= MAX_TABLE_UNITS &&
            (double)events >= fmax(PAYBACK * steps, MIN_EVENTS);
 }
@@ -213,25 +118,22 @@ Table *table_create(const Model *model, int length, Oracle oracle, Error *err) {
     AUTO(table_free) Table *table = NEW(Table, err);
     TRY(table);
     const int cells = CELLS[length], units = shape_latent(&model->shape);
-    *table = (Table){length, cells, units, .side = cells + 1 + 2 * MARGIN, .size = 1};
+    *table = (Table){length, cells, units, .side = cells + 1 + 2 * TABLE_MARGIN, .size = 1};
     for (int axis = 0; axis < length; axis++)
         table->size *= table->side;
     TRY(table->nodes = allocate((size_t)(units * table->size), sizeof(float), err));
     TRY(table->trusted = allocate((size_t)table->size, sizeof(bool), err));
 
     AUTO(probes) Probes probes = {0};
-    TRY(probe(&probes, table, (Lattice){-MARGIN, cells + MARGIN, MAX_DISORDER, 0}, oracle, err));
+    TRY(probe(&probes, table, (Lattice){-TABLE_MARGIN, cells + TABLE_MARGIN, MAX_DISORDER, 0},
+              oracle, err));
     const float *latent = probes.latents.items;
     for (size_t i = 0; i < probes.nodes.count; i++)
         for (int unit = 0; unit < units; unit++)
             table->nodes[unit * table->size + probes.nodes.items[i]] = *latent++;
     TRY(probe(&probes, table, (Lattice){0, cells - 1, 0, .5F}, oracle, err));
-    TRY(check_cells(table, model, &probes, err));
+    TRY(check_cells(table, model, &probes, oracle.kernels, err));
     return TAKE(table);
-}
-
-bool table_is_usable(const Table *table) {
-    return table->resolved;
 }
 
 void table_free(Table *table) {

@@ -6,7 +6,8 @@
 #include <math.h>
 #include <stdint.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#include "common/clones.h"
+
 // For loops with a constant count over arrays that must live in registers.
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
