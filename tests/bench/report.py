@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench.harness import CORES, Row
+from support.markdown import table
 from support.product import run
 
 PEER_PACKAGES = ("torch", "numpy", "h5py")
@@ -31,7 +32,4 @@ def setting() -> str:
 
 
 def report(rows: list[Row]) -> str:
-    lines = [HEADER, ("---",) * len(HEADER), *map(cells, rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
-    return f"{table}\n{setting()}"
+    return f"{table(HEADER, map(cells, rows))}\n{setting()}"

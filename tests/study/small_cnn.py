@@ -68,7 +68,7 @@ def predict(
     train = packed(train)
     stride = 4 if max(train.shape[2:]) > 64 else 2
     network = SmallCnn(train.shape[1], int(labels.max()) + 1, stride)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     batches = math.ceil(len(train) / BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, epochs * batches)
@@ -83,7 +83,7 @@ def predict(
             schedule.step()
     network.eval()
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-        logits = torch.cat([network(packed(part)) for part in evaluation.split(BATCH)])
+        logits = torch.cat([network(packed(part)) for part in evaluation.split(BATCH)])  # type: ignore[no-untyped-call]
     return logits.float().softmax(1)
 
 
