@@ -27,6 +27,7 @@ struct Database {
     pthread_mutex_t write_mutex;
     int write_lock_fd;
     Connection writer;
+    _Atomic uint64_t writes;
 
     pthread_mutex_t readers_mutex;
     pthread_cond_t reader_returned;
@@ -147,6 +148,7 @@ Connection *database_read(Database *database, Error *err) {
 
 static Connection *take_writer(Database *database, Error *err) {
     pthread_mutex_lock(&database->write_mutex);
+    database->writes++;
     AUTO(database_release) Connection *writer = &database->writer;
     if (TEMP_FAILURE_RETRY(flock(database->write_lock_fd, LOCK_EX)) != 0)
         FAIL_ERRNO(err, "cannot lock the database");
@@ -163,6 +165,10 @@ Connection *database_write(Database *database, Durability durability, Error *err
     return TAKE(writer);
 }
 
+uint64_t database_writes(const Database *database) {
+    return database->writes;
+}
+
 bool database_commit(Connection *connection, Error *err) {
     return sql_run(connection, "COMMIT", NO_PARAMETERS, err);
 }
@@ -173,6 +179,7 @@ void database_release(Connection *connection) {
         if (connection->sqlite && !sqlite3_get_autocommit(connection->sqlite))
             sqlite3_exec(connection->sqlite, "ROLLBACK", NULL, NULL, NULL);
         flock(database->write_lock_fd, LOCK_UN);
+        database->writes++;
         pthread_mutex_unlock(&database->write_mutex);
     } else {
         LOCKED(&database->readers_mutex);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdint.h>
 
 #include "common/memory.h"
 
@@ -51,3 +52,6 @@ json_t *database_change(Database *database, Durability durability, const char *s
                         Parameters parameters, Error *err);
 bool database_has_row(Database *database, const char *sql, Parameters parameters, bool *has_row,
                       Error *err);
+
+// Goes up as each write of this process begins and as it ends, so it is odd during one.
+uint64_t database_writes(const Database *database);

@@ -68,6 +68,11 @@ static char *dump_with_verbatim(const json_t *json) {
     return fclose(out) == 0 && written ? TAKE(text) : NULL;
 }
 
+json_t *reply_render(const json_t *json, Error *err) {
+    AUTO(free) char *text = dump_with_verbatim(json);
+    return json_made(text ? json_sprintf("%c%s", '\0', text) : NULL, err);
+}
+
 static bool reply_serialized(Request *request, unsigned status, const json_t *json,
                              const char *type, Error *err) {
     char *text =

@@ -14,3 +14,6 @@ bool reply_empty(Request *request, Error *err);
 bool reply_json(Request *request, unsigned status, json_t *json, Error *err);
 // RFC 9457. Returns true, like the others, if the answer could be made.
 bool reply_problem(Request *request, Error *problem);
+
+// The JSON as reply_json() would send it, as a verbatim value (common/json.h).
+json_t *reply_render(const json_t *json, Error *err);

@@ -4,13 +4,14 @@
 #include <microhttpd.h>
 #include <stdatomic.h>
 
-#include "service/library/library.h"
+#include "api/http/job_cache.h"
 
 typedef struct Body Body;
 
 typedef struct {
     struct MHD_Connection *connection;
     Library *library;
+    JobCache *jobs;
     const atomic_bool *stopping; // the server's
     const char *method;
     const char *path; // still percent-encoded, without the query

@@ -118,6 +118,9 @@ static bool submit_job(Request *request, Error *err) {
 }
 
 static bool get_job(Request *request, Error *err) {
+    if (prefer_wait_seconds(request) == NO_WAIT)
+        return reply_json(request, MHD_HTTP_OK,
+                          job_cache_get(request->jobs, request->library, request->id, err), err);
     json_auto_t *job = library_get(request->library, KIND_JOB, request->id, err);
     return reply_job(request, MHD_HTTP_OK, job, err);
 }

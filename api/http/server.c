@@ -25,6 +25,7 @@ enum {
 
 struct Server {
     Library *library;
+    JobCache *jobs;
     ServerOptions options;
     Listener listener;
     struct MHD_Daemon *daemon;
@@ -127,6 +128,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return MHD_NO;
     exchange->request = (Request){.connection = connection,
                                   .library = server->library,
+                                  .jobs = server->jobs,
                                   .stopping = &server->stopping,
                                   .method = method,
                                   .path = path,
@@ -192,6 +194,8 @@ Server *server_start(Library *library, Listener *listener, const ServerOptions *
                      Error *err) {
     AUTO(free) Server *server = NEW(Server, err);
     TRY(server);
+    AUTO(job_cache_free) JobCache *jobs = server->jobs = job_cache_create(err);
+    TRY(jobs);
     server->library = library;
     server->options = *options;
     server->listener = *listener;
@@ -211,6 +215,7 @@ Server *server_start(Library *library, Listener *listener, const ServerOptions *
     // clang-format on
     if (!server->daemon)
         FAIL_ERRNO(err, "cannot start the HTTP server");
+    server->jobs = TAKE(jobs);
     return TAKE(server);
 }
 
@@ -230,5 +235,6 @@ void server_stop(Server *server) {
          server->answering > 0 && clock_seconds() < deadline;)
         poll(NULL, 0, 5);
     MHD_stop_daemon(server->daemon);
+    job_cache_free(server->jobs);
     free(server);
 }

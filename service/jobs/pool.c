@@ -28,6 +28,7 @@ struct Pool {
     bool maybe_queued, stopping;
     Worker *workers;
     size_t worker_count;
+    _Atomic uint64_t progress_changes;
 };
 
 bool attempt_stopped(const Attempt *attempt, int wait_ms) {
@@ -44,6 +45,7 @@ static void keep_progress(void *context, const json_t *reported) {
     LOCKED(&worker->pool->mutex);
     json_decref(worker->progress);
     worker->progress = progress;
+    worker->pool->progress_changes++;
 }
 
 static void assign(Worker *worker, const char id[ID_SIZE]) {
@@ -138,6 +140,10 @@ json_t *pool_progress(Pool *pool) {
             json_object_set_new(by_job, pool->workers[i].job_id,
                                 json_copy(pool->workers[i].progress));
     return by_job;
+}
+
+uint64_t pool_progress_changes(const Pool *pool) {
+    return pool->progress_changes;
 }
 
 void pool_stop(Pool *pool) {

@@ -32,6 +32,7 @@ void pool_wake(Pool *pool);
 void pool_cancel(Pool *pool, const char *job_id);
 // A new object: the latest progress of each running job, with "eta_s", by the job's id.
 json_t *pool_progress(Pool *pool);
+uint64_t pool_progress_changes(const Pool *pool);
 
 // Whether the attempt is stopped, now or within `wait_ms`.
 bool attempt_stopped(const Attempt *attempt, int wait_ms);

@@ -42,6 +42,9 @@ bool library_authenticate(Library *library, const char *token, Error *err);
 bool library_ensure_admin_token(Library *library, bool *created, Error *err);
 
 json_t *library_get(Library *library, Kind kind, const char *id, Error *err);
+// A number that is the same for as long as every object is, or VERSION_CHANGING.
+uint64_t library_version(Library *library);
+#define VERSION_CHANGING UINT64_MAX
 // What a list takes: `limit`, `cursor`, and the kind's filters.
 const Field *library_list_fields(Kind kind);
 // {"items", "next"}, newest first. `query` is an object of library_list_fields(kind).

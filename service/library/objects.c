@@ -26,6 +26,11 @@ json_t *library_get(Library *library, Kind kind, const char *id, Error *err) {
     return object;
 }
 
+uint64_t library_version(Library *library) {
+    uint64_t writes = database_writes(library->store->database);
+    return writes % 2 ? VERSION_CHANGING : writes + pool_progress_changes(library->pool);
+}
+
 static const char *const statuses[] = {"queued", "running",   "succeeded",
                                        "failed", "cancelled", NULL};
 static const char *const types[] = {"train", "encode", NULL};
