@@ -1,6 +1,8 @@
 #include "common/memory.h"
 
+#include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { CACHE_LINE = 64 };
 
@@ -32,4 +34,11 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t size, Error
     *slot = memory;
     *capacity = grown;
     return true;
+}
+
+void prefer_huge_pages(void *memory, size_t bytes) {
+    // A very large table may be mostly unused, and small pages leave that part unbacked.
+    const size_t page = 2 << 20, most = 128 << 20, skipped = -(uintptr_t)memory % page;
+    if (bytes >= skipped + page && bytes <= most)
+        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
 }

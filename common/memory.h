@@ -46,6 +46,8 @@ static inline int take_fd(int *fd) {
 void *allocate(size_t count, size_t size, Error *err) __attribute__((malloc));
 // The same on a cache line, for vector loads.
 void *allocate_aligned(size_t count, size_t size, Error *err) __attribute__((malloc));
+// For a table of some MiB that is read again and again, before it is first touched.
+void prefer_huge_pages(void *memory, size_t bytes);
 #define NEW(Type, err) ((Type *)allocate(1, sizeof(Type), err))
 
 // A growable array: `ARRAY(float) values = {0};`. Its owner frees `items`.

@@ -88,7 +88,7 @@ static bool filter_stretch(Run *run, const Stretch *stretch, Filter *filter, Eve
         if (block == stretch->replay)
             TRY(filter_start(filter, clip->width, clip->height, events[0].t_us, err));
         SelectionWord *kept = block < stretch->first ? NULL : stretch->kept + first / WORD_EVENTS;
-        DenoiseCounts counts = {0};
+        DenoiseCounts counts;
         TRY(filter_block(filter, kept, &counts, events, count, err));
         report(run, counts);
     }
@@ -99,6 +99,8 @@ static bool filter_stretches(Run *run, Error *err) {
     AUTO(filter_free) Filter *filter = filter_create(run->denoising->spec, err);
     AUTO(free) Event *events = allocate((size_t)2 * BLOCK_EVENTS, sizeof *events, err);
     TRY(filter && events);
+    if (run->total_events > 4.0 * BLOCK_EVENTS)
+        prefer_huge_pages(events, 2 * sizeof *events * BLOCK_EVENTS);
     for (Stretch stretch;;) {
         TRY(take_stretch(&stretch, run, err));
         if (!stretch.clip)

@@ -30,6 +30,6 @@ DEFINE_AUTO(Filter, filter_free)
 // Forgets all events, at a cost that follows their number and not the sensor's size.
 bool filter_start(Filter *filter, uint32_t width, uint32_t height, int64_t t_first_us, Error *err);
 // Takes the next block of events, within which pixels are judged hot. Sets the bits of those that
-// it keeps, and adds to `counts`. Without `kept` it only remembers the events.
+// it keeps, and counts. Without `kept` it only remembers the events.
 bool filter_block(Filter *filter, SelectionWord *kept, DenoiseCounts *counts, const Event *events,
                   size_t count, Error *err);

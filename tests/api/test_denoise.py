@@ -192,17 +192,20 @@ def test_training_learns_the_filtered_events_and_passes_its_filters_on(server):
 
 @pytest.fixture(scope="module")
 def large(server):
-    events = writers.random_events(2**16, 64, 48, 1_000_000)
+    events = writers.random_events(1_100_000, 64, 48, 10**7)
     recording = store(server, events, 64, 48)
-    items = [{"recording": recording}] * 300
+    items = [{"recording": recording}] * 16
     return server.post("/v1/datasets", 201, json={"items": items}).json()
 
 
-def test_training_filters_only_a_part_of_a_large_input(server, large):
-    spec = {"denoise": True, "epochs": 1, "max_sequences": 1000}
+@pytest.mark.parametrize(
+    "window", [{"events": 1000}, {"duration_us": 30_000, "tail": "drop"}], ids=str
+)
+def test_training_filters_only_a_part_of_a_large_input(server, large, window):
+    spec = {"denoise": True, "epochs": 1, "max_sequences": 1000, "window": window}
     result = server.run_job(type="train", dataset=large["id"], **spec)["result"]
     assert result["sequences"] == 900
-    assert 0 < result["denoise"]["events"] <= large["events"] / 2
+    assert 0.4 < result["denoise"]["events"] / large["events"] < 0.6
 
 
 @pytest.mark.parametrize(
