@@ -32,6 +32,7 @@ typedef struct {
     Dtype dtype;
 } JobSpec;
 
+// NOLINTNEXTLINE(misc-redundant-expression)
 _Static_assert(FIELD_UNSET == NO_TIME, "a spec's time range goes to its clips as it is");
 
 // The tables that declare each type's fields.
