@@ -19,7 +19,9 @@
 
 #include "common/buffers.h"
 #include "common/clones.h"
+#include "common/relay.h"
 #include "common/text.h"
+#include "common/vectorized.h"
 #include "storage/files.h"
 
 #define WHAT "the event file"
@@ -58,27 +60,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 48
                    sizeof(EventClip) == 48 && sizeof(Event) == 16,
                "these structs are stored as they are in memory");
 
-// One Event as {time's low half, its high half, x | y << 16, on}, or two Records.
-typedef uint32_t Words __attribute__((vector_size(16), aligned(4), may_alias));
-
 // Returns how many of the events are ON.
-static uint64_t pack(Record *records, const Event *events, size_t count, int64_t start_us) {
-    const Words start = {0, (uint32_t)start_us, 0, (uint32_t)start_us};
-    Words on_events = {0};
-    size_t i = 0;
-#pragma GCC unroll 4
-    for (; i + 2 <= count; i += 2) {
-        Words a = *(const Words *)&events[i], b = *(const Words *)&events[i + 1];
-        Words on = __builtin_shufflevector(a, b, 3, 1, 7, 5) & (Words){1, 0, 1, 0};
-        *(Words *)&records[i] = (__builtin_shufflevector(a, b, 2, 0, 6, 4) - start) | on << 31;
+VECTORIZED static uint64_t pack(Record *restrict records, const Event *restrict events,
+                                size_t count, int64_t start_us) {
+    uint64_t on_events = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t pixel = event_pixel(&events[i]), on = pixel >> 32;
+        uint64_t record = (uint32_t)pixel | on << 31 | (uint64_t)(events[i].t_us - start_us) << 32;
+        memcpy(&records[i], &record, sizeof record);
         on_events += on;
     }
-    if (i < count) {
-        records[i] = (Record){events[i].x | (uint32_t)events[i].y << 16 | events[i].on << 31,
-                              (uint32_t)(events[i].t_us - start_us)};
-        on_events[0] += events[i].on;
-    }
-    return on_events[0] + on_events[2];
+    return on_events;
 }
 
 // One Record, or half an Event.
@@ -102,9 +94,23 @@ struct EventWriter {
     ARRAY(StoredLabel) labels;
     ARRAY(char) text;
     bool expects_sync;
-    size_t dirty_bytes, buffered;
-    Record buffer[WRITE_RECORDS];
+    size_t dirty_bytes; // write_records() alone touches it
+    Relay *relay;       // drained before any other use of `fd`
+    size_t buffered;    // records in the relay's buffer
 };
+
+static bool write_records(void *context, const void *records, size_t bytes, Error *err) {
+    EventWriter *writer = context;
+    if (writer->dirty_bytes >= WRITEBACK_BYTES) {
+        TRY(file_check_room(writer->path, "the events", err));
+        if (writer->expects_sync)
+            sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        file_reserve(writer->fd, WRITEBACK_BYTES);
+        writer->dirty_bytes = 0;
+    }
+    writer->dirty_bytes += bytes;
+    return file_write(writer->fd, records, bytes, WHAT, err);
+}
 
 EventWriter *event_writer_create(const char *path, Error *err) {
     AUTO(event_writer_free) EventWriter *writer = NEW(EventWriter, err);
@@ -114,6 +120,7 @@ EventWriter *event_writer_create(const char *path, Error *err) {
         FAIL_ERRNO(err, "cannot create " WHAT);
     TRY(writer->path = text_format(err, "%s", path));
     TRY(PUSH(writer->text, '\0', err));
+    TRY(writer->relay = relay_create(write_records, writer, WRITE_RECORDS * sizeof(Record), err));
     // Room for the header goes through the buffer, so that writes fall on page boundaries.
     writer->buffered = sizeof(Header) / sizeof(Record);
     return TAKE(writer);
@@ -122,6 +129,7 @@ EventWriter *event_writer_create(const char *path, Error *err) {
 void event_writer_free(EventWriter *writer) {
     if (!writer)
         return;
+    relay_free(writer->relay);
     auto_close(&writer->fd);
     free(writer->path);
     free(writer->blocks.items);
@@ -135,17 +143,18 @@ void event_writer_expect_sync(EventWriter *writer) {
     writer->expects_sync = true;
 }
 
-static bool flush(EventWriter *writer, Error *err) {
+void event_writer_use_thread(EventWriter *writer) {
+    relay_allow_thread(writer->relay);
+}
+
+static bool send_buffer(EventWriter *writer, Error *err) {
     size_t bytes = writer->buffered * sizeof(Record);
     writer->buffered = 0;
-    if (writer->dirty_bytes >= WRITEBACK_BYTES) {
-        TRY(file_check_room(writer->path, "the events", err));
-        if (writer->expects_sync)
-            sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-        writer->dirty_bytes = 0;
-    }
-    writer->dirty_bytes += bytes;
-    return file_write(writer->fd, writer->buffer, bytes, WHAT, err);
+    return relay_send(writer->relay, bytes, err);
+}
+
+static bool flush(EventWriter *writer, Error *err) {
+    return send_buffer(writer, err) && relay_drain(writer->relay, err);
 }
 
 static bool in_reach(const Block *block, int64_t t_us) {
@@ -177,11 +186,12 @@ bool event_writer_append(EventWriter *writer, const Event *events, size_t count,
         if (clip->events == 0)
             clip->t_first_us = events[0].t_us;
         clip->t_last_us = events[n - 1].t_us;
-        clip->on_events += pack(writer->buffer + writer->buffered, events, n, block->t_us);
+        Record *buffer = relay_buffer(writer->relay);
+        clip->on_events += pack(buffer + writer->buffered, events, n, block->t_us);
         clip->events += n;
         writer->buffered += n;
         if (writer->buffered == WRITE_RECORDS)
-            TRY(flush(writer, err));
+            TRY(send_buffer(writer, err));
         events += n;
         count -= n;
     }
@@ -234,6 +244,7 @@ bool event_writer_finish(EventWriter *writer, Error *err) {
     TRY(file_write(writer->fd, writer->labels.items, header.labels * sizeof(StoredLabel), WHAT,
                    err));
     TRY(file_write(writer->fd, writer->text.items, header.text_bytes, WHAT, err));
+    file_release_reserve(writer->fd);
     if (lseek(writer->fd, 0, SEEK_SET) != 0)
         FAIL_ERRNO(err, "cannot write " WHAT);
     return file_write(writer->fd, &header, sizeof header, WHAT, err);
@@ -443,13 +454,14 @@ bool event_writer_flip(EventWriter *writer, Flips flips, uint32_t width, uint32_
         FAIL_ERRNO(err, "cannot write " WHAT);
     for (uint64_t done = 0, n; done < clip->events; done += n) {
         n = MIN(clip->events - done, WRITE_RECORDS);
-        TRY(file_read_at(writer->buffer, n * sizeof(Record), writer->fd,
-                         record_offset(clip->first + done), WHAT, err));
-        for (Record *record = writer->buffer; record < writer->buffer + n; record++)
+        Record *buffer = relay_buffer(writer->relay);
+        TRY(file_read_at(buffer, n * sizeof(Record), writer->fd, record_offset(clip->first + done),
+                         WHAT, err));
+        for (Record *record = buffer; record < buffer + n; record++)
             record->address =
                 ((record->address & ~mirrored) ^ inverted) | (last - (record->address & mirrored));
         writer->buffered = n;
-        TRY(flush(writer, err));
+        TRY(send_buffer(writer, err));
     }
     if (flips.polarity)
         clip->on_events = clip->events - clip->on_events;

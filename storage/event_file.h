@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "common/memory.h"
 
@@ -12,6 +13,13 @@ typedef struct {
     uint16_t x, y; // origin top left
     uint32_t on;   // 1 for ON, 0 for OFF
 } Event;
+
+// x | y << 16 | on << 32. Loops that take an event as two words of one size vectorise well.
+static inline uint64_t event_pixel(const Event *event) {
+    uint64_t pixel;
+    memcpy(&pixel, (const char *)event + offsetof(Event, x), sizeof pixel);
+    return pixel;
+}
 
 typedef struct {
     uint64_t first, events; // the clip is events [first, first + events) of the file
@@ -35,6 +43,8 @@ typedef struct EventWriter EventWriter;
 EventWriter *event_writer_create(const char *path, Error *err);
 // Has the disk take the events while more are written, so that a later sync finds little to do.
 void event_writer_expect_sync(EventWriter *writer);
+// Lets a second thread write the file, once that has grown enough to gain by it.
+void event_writer_use_thread(EventWriter *writer);
 // Appends to the current clip. The caller keeps times in order and x, y below MAX_SENSOR_SIDE.
 bool event_writer_append(EventWriter *writer, const Event *events, size_t count, Error *err);
 // Moves the current clip's last `count` events to `events`. The caller must append them again.

@@ -24,6 +24,16 @@ bool file_write(int fd, const void *data, size_t size, const char *what, Error *
     return true;
 }
 
+void file_reserve(int fd, uint64_t bytes) {
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)bytes);
+}
+
+void file_release_reserve(int fd) {
+    struct stat info;
+    if (fstat(fd, &info) == 0 && info.st_blocks * S_BLKSIZE > info.st_size + info.st_blksize)
+        (void)!ftruncate(fd, info.st_size);
+}
+
 bool file_read_at(void *data, size_t size, int fd, uint64_t offset, const char *what, Error *err) {
     for (size_t done = 0; done < size;) {
         ssize_t n =

@@ -24,6 +24,7 @@ typedef struct {
     const char *path;   // of one of the sets of events in a file of arrays, or NULL
     bool flip_x, flip_y, invert_polarity;
     const char *include; // a glob for an archive's files, or NULL for all
+    int threads;         // no option of the user's, and no change to the outcome; 0 is as 1
 } ImportOptions;
 
 // The query options of an upload, and the flags of the commands that read local files.

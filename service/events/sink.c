@@ -7,6 +7,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "common/vectorized.h"
 #include "service/events/sorter.h"
 
 enum {
@@ -164,22 +165,17 @@ static bool time_fits(int64_t t_us) {
 }
 
 // Whether no rule has anything to say about these events: the usual case, so it takes no branches.
-static bool all_plain(const Sink *sink, const Event *events, size_t count) {
-    typedef uint64_t Halves __attribute__((vector_size(16), aligned(8), may_alias));
-    typedef uint16_t Lanes __attribute__((vector_size(16)));
-    const Lanes most = {0, 0, 0, 0, axis_last(&sink->x), axis_last(&sink->y), 1, 0};
-    const Halves *vectors = (const Halves *)events;
-    Halves previous = vectors[0], steps = {0};
-    Lanes beyond = {0};
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        // The top bit of a lane is set in one of the two exactly if the value is above `most`.
-        beyond |= (Lanes)vectors[i] | (most - (Lanes)vectors[i]);
-        steps |= vectors[i] - previous;
-        previous = vectors[i];
+VECTORIZED static bool all_plain(const Sink *sink, const Event *events, size_t count) {
+    const uint64_t most = event_pixel(&(Event){0, axis_last(&sink->x), axis_last(&sink->y), 1});
+    const uint64_t top_bits = event_pixel(&(Event){0, 1U << 15, 1U << 15, 1U << 31});
+    // If a field is above `most`, the lowest such has its top bit set in one of the two.
+    uint64_t beyond = event_pixel(events) | (most - event_pixel(events)), steps = 0;
+    for (size_t i = 1; i < count; i++) {
+        beyond |= event_pixel(&events[i]) | (most - event_pixel(&events[i]));
+        steps |= (uint64_t)events[i].t_us - (uint64_t)events[i - 1].t_us;
     }
     // Steps below 2^32 rule out both a fall and a lap around the 64 bits between the two ends.
-    return ((Halves)(beyond >> 15))[1] == 0 && steps[0] <= UINT32_MAX && sink->shift_us == 0 &&
+    return (beyond & top_bits) == 0 && steps <= UINT32_MAX && sink->shift_us == 0 &&
            events[0].t_us >= sink->latest_us && time_fits(events[0].t_us) &&
            time_fits(events[count - 1].t_us);
 }
@@ -199,7 +195,7 @@ static bool check_time(Sink *sink, Event *event, uint64_t number, Error *err) {
     if (refused && memcmp(event, &(Event){0}, sizeof *event) == 0)
         FAIL(err, ERR_AMBIGUOUS,
              "event %" PRIu64 " is all zeros, as padding and unused rows are; cut those off, or if "
-                              "it is real, set time_order=sort or time_order=continue",
+             "it is real, set time_order=sort or time_order=continue",
              number);
     if (refused)
         FAIL(err, ERR_AMBIGUOUS,

@@ -6,8 +6,10 @@
 
 static EventWriter *create_output(const Task *task, Error *err) {
     EventWriter *writer = event_writer_create(task->output, err);
-    if (writer)
-        event_writer_expect_sync(writer);
+    TRY(writer);
+    event_writer_expect_sync(writer);
+    if (task->threads > 1)
+        event_writer_use_thread(writer);
     return writer;
 }
 
@@ -15,6 +17,7 @@ json_t *task_import(Task *task, Error *err) {
     ImportOptions options;
     json_auto_t *parsed = fields_parse(&options, import_fields, task->spec, err);
     TRY(parsed);
+    options.threads = task->threads;
     AUTO(event_writer_free) EventWriter *writer = create_output(task, err);
     TRY(writer);
     const char *name = task_input(task, "name");
@@ -28,6 +31,7 @@ json_t *task_import_dataset(Task *task, Error *err) {
     DatasetOptions options;
     json_auto_t *parsed = fields_parse(&options, dataset_fields, task->spec, err);
     TRY(parsed);
+    options.import.threads = task->threads;
     AUTO(event_writer_free) EventWriter *writer = create_output(task, err);
     TRY(writer);
     json_auto_t *dataset =

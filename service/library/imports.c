@@ -82,10 +82,11 @@ json_t *run_import(Library *library, const Import *import, Error *err) {
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
     json_auto_t *request = json_made(
-        json_pack("{ss sO* sO s{sI sI sI sI}}", "task", import->task, "spec", import->spec,
-                  "inputs", import->inputs, "limits", "memory_bytes",
-                  (json_int_t)limits.memory_bytes, "cpu_seconds", (json_int_t)limits.cpu_seconds,
-                  "output_bytes", (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
+        json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec", import->spec,
+                  "inputs", import->inputs, "threads", (json_int_t)library->options.threads,
+                  "limits", "memory_bytes", (json_int_t)limits.memory_bytes, "cpu_seconds",
+                  (json_int_t)limits.cpu_seconds, "output_bytes",
+                  (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
                   (json_int_t)limits.stall_seconds),
         err);
     TRY(request);
