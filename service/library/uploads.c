@@ -7,12 +7,14 @@
 #include <string.h>
 #include <unistr.h>
 
+#include "common/relay.h"
 #include "common/text.h"
 
 #define UPLOAD_FILE_NAME "upload"
 
 // The disk is set to work after this many bytes, so that little is left for the last sync.
 enum { WRITEBACK_BYTES = 8 << 20 };
+enum { HASH_BUFFER_BYTES = 1 << 18 };
 
 struct Upload {
     Library *library;
@@ -20,6 +22,8 @@ struct Upload {
     char *path;
     int fd;
     gnutls_hash_hd_t hash;
+    Relay *hasher;   // hashing takes longer than receiving and writing together
+    size_t unhashed; // bytes in its buffer
     uint64_t bytes, written_back_bytes;
 };
 
@@ -41,6 +45,22 @@ static bool check_room(const Library *library, uint64_t bytes, Error *err) {
     return true;
 }
 
+static bool hash_buffer(void *hash, const void *data, size_t size, Error *err) {
+    if (gnutls_hash(hash, data, size) != 0)
+        FAIL(err, ERR_INTERNAL, "cannot hash the upload");
+    return true;
+}
+
+static bool hash_more(Upload *upload, const char *data, size_t size, Error *err) {
+    for (size_t done = 0, n; done < size; done += n) {
+        n = MIN(size - done, HASH_BUFFER_BYTES - upload->unhashed);
+        memcpy((char *)relay_buffer(upload->hasher) + upload->unhashed, data + done, n);
+        upload->unhashed = (upload->unhashed + n) % HASH_BUFFER_BYTES;
+        TRY(upload->unhashed > 0 || relay_send(upload->hasher, HASH_BUFFER_BYTES, err));
+    }
+    return true;
+}
+
 Upload *upload_begin(Library *library, uint64_t declared_bytes, Error *err) {
     TRY(check_size(library, declared_bytes, err) && check_room(library, declared_bytes, err));
     AUTO(upload_free) Upload *upload = NEW(Upload, err);
@@ -53,13 +73,15 @@ Upload *upload_begin(Library *library, uint64_t declared_bytes, Error *err) {
         FAIL_ERRNO(err, "cannot store the upload");
     if (gnutls_hash_init(&upload->hash, GNUTLS_DIG_SHA256) != 0)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
+    TRY(upload->hasher = relay_create(hash_buffer, upload->hash, HASH_BUFFER_BYTES, err));
+    relay_allow_thread(upload->hasher);
     return TAKE(upload);
 }
 
 bool upload_write(Upload *upload, const void *data, size_t size, Error *err) {
     TRY(check_size(upload->library, upload->bytes + size, err));
     TRY(file_write(upload->fd, data, size, "the upload", err));
-    gnutls_hash(upload->hash, data, size);
+    TRY(hash_more(upload, data, size, err));
     upload->bytes += size;
     uint64_t waiting = upload->bytes - upload->written_back_bytes;
     if (waiting < WRITEBACK_BYTES)
@@ -68,12 +90,15 @@ bool upload_write(Upload *upload, const void *data, size_t size, Error *err) {
                     SYNC_FILE_RANGE_WRITE);
     upload->written_back_bytes = upload->bytes;
     // An upload of unknown length stops short of the disk's last bytes, which the database needs.
-    return check_room(upload->library, WRITEBACK_BYTES, err);
+    TRY(check_room(upload->library, WRITEBACK_BYTES, err));
+    file_reserve(upload->fd, WRITEBACK_BYTES);
+    return true;
 }
 
 void upload_free(Upload *upload) {
     if (!upload)
         return;
+    relay_free(upload->hasher);
     if (upload->hash)
         gnutls_hash_deinit(upload->hash, NULL);
     auto_close(&upload->fd);
@@ -108,8 +133,10 @@ static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *
 json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err) {
     import.folder = upload->scratch->path;
     import.unsynced_fd = &upload->fd;
+    file_release_reserve(upload->fd);
     json_auto_t *outcome = run_import(upload->library, &import, err);
     TRY(outcome);
+    TRY(relay_send(upload->hasher, upload->unhashed, err) && relay_drain(upload->hasher, err));
     unsigned char digest[32];
     char sha256[SHA256_HEX_SIZE];
     gnutls_hash_output(upload->hash, digest);
