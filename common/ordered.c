@@ -80,7 +80,8 @@ static bool member(void *context, Error *err) {
     pthread_mutex_lock(&run->lock);
     bool passed = take_turns(run, scratch, err);
     pthread_mutex_unlock(&run->lock);
-    run->stages->release_scratch(scratch);
+    if (run->stages->release_scratch)
+        run->stages->release_scratch(scratch);
     return passed;
 }
 

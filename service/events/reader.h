@@ -2,6 +2,7 @@
 // formats.c. A reader only decodes: order, bounds, size and totals are checked once, by import.
 #pragma once
 
+#include "common/buffers.h"
 #include "service/events/import.h"
 #include "service/events/source.h"
 #include "storage/event_file.h"
@@ -36,14 +37,22 @@ typedef struct {
 enum {
     PROBE_BYTES = 1 << 16,
     MAX_STEP_BACK_US = 10000, // an event this much before the latest is put in its place unasked
+    SERIAL_BYTES = BUFFER_SIZE(1 << 20), // a reader passes so many before it starts any thread
 };
+
+// For a reader that decodes blocks side by side. It does so on one thread too, so that the number
+// cannot change the outcome. With more than the cap, they would only wait for the file and the
+// sink.
+static inline int reading_threads(const Reading *reading) {
+    return MIN(MAX(reading->options->threads, 1), 8);
+}
 
 // The size that the file states, or that follows from the camera it names. Before any event.
 void sink_set_size(Sink *sink, int64_t width, int64_t height);
 // A time that the file says to add to all others, within MAX_TIME_US. Before any event.
 void sink_set_origin(Sink *sink, int64_t t_us);
-// Events in the file's order, a few thousand at a time. A coordinate that is negative or does not
-// fit is passed as UINT16_MAX, and an `on` above 1 is refused. The sink may change the array.
+// The next events in the file's order. A coordinate that is negative or does not fit is
+// passed as UINT16_MAX, and an `on` above 1 is refused. The sink may change the array.
 bool sink_write(Sink *sink, Event *events, size_t count, Error *err);
 // Adds a sentence to the recording's warnings: whatever was dropped, reordered or assumed.
 void sink_warn(Sink *sink, const char *format, ...) __attribute__((format(printf, 2, 3)));

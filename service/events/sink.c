@@ -5,14 +5,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/clones.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "common/vectorized.h"
 #include "service/events/sorter.h"
 
 enum {
     STRAY_SHARE = 1000,      // one event in so many may lie outside the sensor
     LONE_STRAY_EVENTS = 100, // and so may a single one, among this many
+    BATCH_EVENTS = 2048,     // stay in the L1 cache from one pass to the next
 };
 
 typedef struct {
@@ -165,7 +166,7 @@ static bool time_fits(int64_t t_us) {
 }
 
 // Whether no rule has anything to say about these events: the usual case, so it takes no branches.
-VECTORIZED static bool all_plain(const Sink *sink, const Event *events, size_t count) {
+HOT static bool all_plain(const Sink *sink, const Event *events, size_t count) {
     const uint64_t most = event_pixel(&(Event){0, axis_last(&sink->x), axis_last(&sink->y), 1});
     const uint64_t top_bits = event_pixel(&(Event){0, 1U << 15, 1U << 15, 1U << 31});
     // If a field is above `most`, the lowest such has its top bit set in one of the two.
@@ -239,9 +240,7 @@ static bool sift(Sink *sink, Event *events, size_t *count, Error *err) {
     return true;
 }
 
-bool sink_write(Sink *sink, Event *events, size_t count, Error *err) {
-    if (count == 0)
-        return true;
+static bool write_batch(Sink *sink, Event *events, size_t count, Error *err) {
     TRY(axis_prepare(&sink->x, err) && axis_prepare(&sink->y, err));
     bool plain = all_plain(sink, events, count);
     if (plain) {
@@ -257,6 +256,12 @@ bool sink_write(Sink *sink, Event *events, size_t count, Error *err) {
             end++;
         TRY(sorter_add(sink->sorter, events + start, end - start, err));
     }
+    return true;
+}
+
+bool sink_write(Sink *sink, Event *events, size_t count, Error *err) {
+    for (size_t done = 0; done < count; done += BATCH_EVENTS)
+        TRY(write_batch(sink, events + done, MIN(count - done, BATCH_EVENTS), err));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/ordered.h"
 #include "service/events/formats.h"
 #include "service/events/formats/text_fast.h"
 #include "service/events/formats/text_preamble.h"
@@ -16,9 +17,11 @@ enum {
 
 typedef struct {
     const Reading *reading;
+    TextInput *input;
     TextLayout layout;
-    uint64_t line;   // the number of the last one read
-    uint64_t events; // so far, with those in `batch`
+    TextLayout early_layout; // a copy that threads can read while `layout` learns more
+    uint64_t line;           // the number of the last one read
+    uint64_t events;         // so far, with those in `batch`
     int64_t last_t_us;
     // The latest run of rounded times: its length, and `events` after it.
     uint64_t rounded, rounded_until;
@@ -44,17 +47,21 @@ static Match text_probe(Bytes head, const char *name) {
     return named || text_has_table((Span){text, text + head.size}) ? match : MATCH_NO;
 }
 
-static void count_events(TextReader *reader, size_t count) {
-    reader->batched += count;
+static void count_events(TextReader *reader, const Event *events, size_t count) {
     reader->events += count;
     if (count > 0)
-        reader->last_t_us = reader->batch[reader->batched - 1].t_us;
+        reader->last_t_us = events[count - 1].t_us;
+}
+
+static void add_to_batch(TextReader *reader, size_t count) {
+    count_events(reader, reader->batch + reader->batched, count);
+    reader->batched += count;
 }
 
 static bool flush(TextReader *reader, Error *err) {
     size_t count = reader->batched;
     reader->batched = 0;
-    return count == 0 || sink_write(reader->reading->sink, reader->batch, count, err);
+    return sink_write(reader->reading->sink, reader->batch, count, err);
 }
 
 // Stating the unit accepts rounded times as they are.
@@ -144,14 +151,19 @@ static bool read_line(TextReader *reader, Span *lines, Error *err) {
     if (!read_row(reader, &reader->batch[reader->batched], &cells, err))
         FAIL_CONTEXT(err, "event %" PRIu64 ", line %" PRIu64 " (\"%.*s\")", reader->events + 1,
                      reader->line, SPAN_QUOTED(line));
-    count_events(reader, 1);
+    add_to_batch(reader, 1);
     return true;
 }
 
+// Where the last of the lines that have a line end ends.
+static const char *last_line_end(Span lines) {
+    while (lines.end > lines.at && lines.end[-1] != '\n' && lines.end[-1] != '\r')
+        lines.end--;
+    return lines.end;
+}
+
 static bool read_lines(TextReader *reader, Span lines, Error *err) {
-    const char *ended = lines.end;
-    while (ended > lines.at && ended[-1] != '\n' && ended[-1] != '\r')
-        ended--;
+    const char *ended = last_line_end(lines);
     while (lines.at < lines.end) {
         Span clean = {lines.at, ended};
         size_t count =
@@ -159,7 +171,7 @@ static bool read_lines(TextReader *reader, Span lines, Error *err) {
                                   &clean, &reader->layout);
         lines.at = clean.at;
         reader->line += count;
-        count_events(reader, count);
+        add_to_batch(reader, count);
         if (reader->batched < BATCH_EVENTS && lines.at < lines.end)
             TRY(read_line(reader, &lines, err));
         if (reader->batched == BATCH_EVENTS)
@@ -168,20 +180,84 @@ static bool read_lines(TextReader *reader, Span lines, Error *err) {
     return true;
 }
 
+// Threads read a block up to its first line that is not clean. The rest is read in the file's
+// order.
+typedef struct {
+    ARRAY(char) text;
+    ARRAY(Event) events;
+    Span rest;
+} Block;
+
+static void release_block(void *item) {
+    Block *block = item;
+    free(block->text.items);
+    free(block->events.items);
+}
+
+static bool plan_block(void *context, void *item, bool *done, Error *err) {
+    TextReader *reader = context;
+    Block *block = item;
+    Span lines;
+    TRY(text_input_read(reader->input, &lines, 0, err));
+    size_t size = span_size(lines);
+    *done = size == 0;
+    TRY(RESERVE(block->text, size + SOURCE_PADDING, err));
+    memcpy(block->text.items, lines.at, size + SOURCE_PADDING);
+    block->rest = (Span){block->text.items, block->text.items + size};
+    return true;
+}
+
+static bool parse_block(void *context, void *item, void *scratch, Error *err) {
+    (void)scratch;
+    const TextReader *reader = context;
+    Block *block = item;
+    Span clean = {block->rest.at, last_line_end(block->rest)};
+    size_t room = span_size(clean) / strlen("0 0 0 0\n") + 1;
+    TRY(RESERVE(block->events, room, err));
+    block->events.count =
+        text_read_clean_lines(block->events.items, room, &clean, &reader->early_layout);
+    block->rest.at = clean.at;
+    return true;
+}
+
+static bool commit_block(void *context, void *item, Error *err) {
+    TextReader *reader = context;
+    Block *block = item;
+    size_t count = block->events.count;
+    reader->line += count;
+    count_events(reader, block->events.items, count);
+    return flush(reader, err) &&
+           sink_write(reader->reading->sink, block->events.items, count, err) &&
+           read_lines(reader, block->rest, err);
+}
+
+static bool read_blocks(TextReader *reader, Error *err) {
+    reader->early_layout = reader->layout;
+    Stages stages = {.context = reader,
+                     .item_size = sizeof(Block),
+                     .release_item = release_block,
+                     .plan = plan_block,
+                     .work = parse_block,
+                     .commit = commit_block};
+    return ordered_run(&stages, reading_threads(reader->reading), err);
+}
+
 static bool text_read(const Reading *reading, Error *err) {
     AUTO(text_input_close) TextInput *input = text_input_open(reading->source, err);
     TRY(input);
     AUTO(free) TextReader *reader = NEW(TextReader, err);
     TRY(reader);
     reader->reading = reading;
+    reader->input = input;
     Span lines;
     TRY(text_input_read(input, &lines, HEAD_BYTES, err));
     TRY(text_layout_find(&reader->layout, &lines, &reader->line, reading, err));
     uint64_t first_line = reader->line + 1;
-    while (lines.at < lines.end) {
-        TRY(read_lines(reader, lines, err));
-        TRY(text_input_read(input, &lines, 0, err));
-    }
+    TRY(read_lines(reader, lines, err));
+    while (lines.at < lines.end && source_offset(reading->source) < SERIAL_BYTES)
+        TRY(text_input_read(input, &lines, 0, err) && read_lines(reader, lines, err));
+    if (lines.at < lines.end)
+        TRY(read_blocks(reader, err));
     if (reader->rounded > 0 && reader->rounded == reader->events &&
         !refuse_rounded_times(reader, err))
         FAIL_CONTEXT(err, "line %" PRIu64, first_line);

@@ -1,0 +1,88 @@
+"""Files large enough to be read, written and hashed on threads give what one thread gives."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from support import writers
+from support.event_file import upload_and_read
+from support.product import Server
+from support.serving import blobs
+
+WIDTH, HEIGHT = 640, 480
+EVENTS = writers.random_events(700_000, WIDTH, HEIGHT, duration_us=10_000_000)
+STREAMS = [(0, "EVTS", "camera", WIDTH, HEIGHT), (1, "FRME", "camera", WIDTH, HEIGHT)]
+
+
+@pytest.fixture(scope="module", params=[1, 5])
+def server(request, tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("threads") / "data", "--threads", request.param) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def lines():
+    return [b"%d,%d,%d,%d" % row for row in EVENTS[["t", "x", "y", "p"]][:250_000].tolist()]
+
+
+def packets(*sizes):
+    """Event packets of these sizes and then of 2,000, with a frame after each."""
+    starts = np.cumsum(sizes, dtype=int)
+    cuts = [*starts, *range(sum(sizes) + 2000, len(EVENTS), 2000)]
+    parts = map(writers.aedat4_packet, np.split(EVENTS, cuts))
+    return [packet for part in parts for packet in ((0, part), (1, bytes(100)))]
+
+
+def check(server, file, expected, **query):
+    recording, events = upload_and_read(server, file, **query)
+    assert all(np.array_equal(events[name], expected[name]) for name in "xytp")
+    assert recording["sha256"] == hashlib.sha256(file).hexdigest()
+    return recording
+
+
+def test_events_are_taken_back_and_mirrored_behind_the_writing_thread(server):
+    late = EVENTS.copy()
+    late["t"][600_000] -= 5000
+    expected = late[np.argsort(late["t"], kind="stable")]
+    expected["x"] = WIDTH - 1 - expected["x"]
+    check(server, writers.dat(late, WIDTH, HEIGHT), expected, flip_x="true")
+
+
+def test_stored_files_keep_no_room_past_their_end(server):
+    server.upload(writers.dat(np.repeat(EVENTS, 2), WIDTH, HEIGHT))
+    files = [path.stat() for path in server.data.rglob("*") if path.name in blobs(server)]
+    assert files and all(file.st_blocks * 512 < file.st_size + (1 << 20) for file in files)
+
+
+def test_text_with_odd_lines_far_in(server, lines):
+    odd = [*lines[:150_000], b"# a pause", b"", lines[150_000] + b" ", *lines[150_001:], b"99"]
+    recording = check(server, b"\r\n".join([b"t,x,y,p", *odd]), EVENTS[: len(lines)])
+    assert f"the last line ({len(odd) + 1})" in " ".join(recording["warnings"])
+
+
+def test_text_is_refused_at_its_first_bad_line(server, lines):
+    bad = [b"t,x,y,p", *lines[:180_000], b"1,2,three,1", *lines[180_000:220_000], b"1,2", b""]
+    assert "event 180001, line 180002" in server.upload(b"\n".join(bad), 422)["detail"]
+
+
+@pytest.mark.parametrize("compression", ["lz4", "zstd"])
+@pytest.mark.parametrize("sizes", [(), (250_000, 0, 10, 300_000), (200_000, 10, 400_000)])
+def test_aedat4_packets_of_every_size(server, compression, sizes):
+    check(server, writers.aedat4_file(STREAMS, packets(*sizes), compression), EVENTS)
+
+
+def test_aedat4_is_refused_at_its_first_damaged_packet(server):
+    damaged = packets()
+    for at in (500, 600):
+        damaged[at] = (0, damaged[at][1][:-16])
+    position = len(writers.aedat4_file(STREAMS, damaged[:500], closed=False))
+    detail = server.upload(writers.aedat4_file(STREAMS, damaged), 422)["detail"]
+    assert f"byte {position} is damaged: it has fewer events" in detail
+
+
+def test_aedat4_that_is_cut_short_keeps_its_whole_packets(server):
+    whole = writers.aedat4_file(STREAMS, packets()[:600], closed=False)
+    file = writers.aedat4_file(STREAMS, packets())[: len(whole) + 100]
+    recording = check(server, file, EVENTS[:600_000])
+    assert f"starts at byte {len(whole)}" in recording["warnings"][0]
