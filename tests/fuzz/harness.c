@@ -13,6 +13,8 @@
 #include "common/text.h"
 #include "service/events/formats.h"
 #include "service/events/formats/ecf.h"
+#include "service/events/formats/mat_check.h"
+#include "service/events/sink.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : broken(#condition, __LINE__))
 
@@ -155,15 +157,37 @@ static bool decode_ecf(const uint8_t *chunk, size_t size) {
     return true;
 }
 
+static void store_input(Bytes file) {
+    REQUIRE(pwrite(input.fd, file.data, file.size, 0) == (ssize_t)file.size);
+    REQUIRE(ftruncate(input.fd, (off_t)file.size) == 0);
+}
+
+// Of reading a MAT file, only the walk that comes before matio is ours.
+static bool walk_mat(Bytes file) {
+    TRY(file.size >= MAT_HEADER_BYTES);
+    store_input(file);
+    ImportOptions options;
+    json_auto_t *defaults = fields_parse(&options, import_fields, NULL, &err);
+    AUTO(source_close) Source *source = source_open(input.path, P_tmpdir, &err);
+    AUTO(event_writer_free) EventWriter *writer = event_writer_create(output.path, &err);
+    AUTO(sink_free) Sink *sink = sink_create(writer, &options, P_tmpdir, &err);
+    REQUIRE(defaults && source && writer && sink);
+    Reading reading = {.source = source, .options = &options, .sink = sink};
+    bool passed = mat_check(&reading, file.data[MAT_HEADER_BYTES - 2] == 'M', &err);
+    REQUIRE(passed || error_http_status(err.code) == 422);
+    return passed;
+}
+
 bool harness_run(const uint8_t *data, size_t size) {
     if (strcmp(target, "ecf") == 0)
         return decode_ecf(data, size);
     Bytes file = {data, size};
+    if (strcmp(target, "mat") == 0)
+        return walk_mat(file);
     Query query = {0};
     json_auto_t *resolved = take_query(&query, &file);
     TRY(resolved && !is_hdf5_or_matlab(file));
-    REQUIRE(pwrite(input.fd, file.data, file.size, 0) == (ssize_t)file.size);
-    REQUIRE(ftruncate(input.fd, (off_t)file.size) == 0);
+    store_input(file);
     harness_peek_bytes = 0;
     uint64_t digest = import_input(&query);
     harness_peek_bytes = query.peek_bytes;

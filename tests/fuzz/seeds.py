@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import scipy.io
 
 from support import writers
 from support import writers_arrays as arrays
@@ -126,6 +127,15 @@ def ecf():
         yield arrays.ecf_chunk(np.repeat(EVENTS[:2], 130), packing)
 
 
+def mat():
+    fields = {name: EVENTS[name] for name in "xytp"}
+    for variables in (fields, {"TD": fields, "notes": np.array(["a", 1], object)}):
+        for compressed in (False, True):
+            file = io.BytesIO()
+            scipy.io.savemat(file, variables, do_compression=compressed)
+            yield file.getvalue()
+
+
 def aedat4():
     yield from with_options(lambda events: writers.aedat4(events, compression="none"))
     for compression in writers.AEDAT4_COMPRESSIONS:
@@ -178,7 +188,7 @@ def detect():
     yield archive.getvalue()
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (*FORMATS, detect, ecf)}
+TARGETS = {seeds.__name__: seeds for seeds in (*FORMATS, detect, ecf, mat)}
 
 
 def write_seeds(target, folder):

@@ -39,4 +39,4 @@ def test_a_past_finding_has_its_right_outcome(path):
 def test_every_format_that_we_parse_has_a_target(tmp_path):
     (refusal,) = replay("unknown", write_seeds("evt2", tmp_path)[:1])
     formats = re.search("must be one of (.*), not", refusal)[1].split(", ")
-    assert set(formats) - set(TARGETS) == {"hdf5", "mat"}
+    assert set(formats) - set(TARGETS) == {"hdf5"}
