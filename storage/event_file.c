@@ -391,32 +391,46 @@ bool event_file_read(const EventFile *file, Event *events, uint64_t first, size_
     return true;
 }
 
+enum { SEEK_RECORDS = 128 };
+
+// Two events of a clip that have the wanted time between them: before.t_us < t_us <= after.t_us.
+typedef struct {
+    Block before, after;
+} Bracket;
+
+static void narrow(Bracket *bracket, Block event, int64_t t_us) {
+    if (event.first > bracket->before.first && event.first < bracket->after.first)
+        *(event.t_us < t_us ? &bracket->before : &bracket->after) = event;
+}
+
 bool event_file_seek(const EventFile *file, uint64_t *number, size_t clip, int64_t t_us,
                      Error *err) {
     const EventClip *span = &file->clips[clip];
-    uint64_t low = span->first, high = span->first + span->events;
-    if (t_us <= span->t_first_us)
-        high = low;
-    if (t_us > span->t_last_us)
-        low = high;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        const Block *block = block_of(file, middle);
-        // The index answers for every block but the one that holds t_us.
-        if (block->t_us >= t_us) {
-            high = MAX(block->first, low);
-        } else if (block[1].first < high && block[1].t_us < t_us) {
-            low = block[1].first + 1;
-        } else {
-            Event event;
-            TRY(event_file_read(file, &event, middle, 1, err));
-            if (event.t_us < t_us)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+    if (span->events == 0 || t_us <= span->t_first_us || t_us > span->t_last_us) {
+        *number = span->first + (t_us > span->t_last_us ? span->events : 0);
+        return true;
     }
-    *number = low;
+    Bracket at = {{span->first, span->t_first_us},
+                  {span->first + span->events - 1, span->t_last_us}};
+    // The index answers for every block but the one that holds t_us.
+    const Block *low = block_of(file, at.before.first), *high = block_of(file, at.after.first) + 1;
+    while (high - low > 1) {
+        const Block *middle = low + (high - low) / 2;
+        narrow(&at, *middle, t_us);
+        *(middle->t_us < t_us ? &low : &high) = middle;
+    }
+    // A steady rate gives the place in a read or two. Every third read halves, in case it is not.
+    for (int reads = 1; at.after.first - at.before.first > 1; reads++) {
+        uint64_t between = at.after.first - at.before.first - 1, count = MIN(between, SEEK_RECORDS);
+        double share = (double)(t_us - at.before.t_us) / (double)(at.after.t_us - at.before.t_us);
+        uint64_t guess = (uint64_t)((reads % 3 ? share : 0.5) * (double)between);
+        uint64_t first = at.before.first + 1 + MIN(guess - MIN(guess, count / 2), between - count);
+        Event events[SEEK_RECORDS];
+        TRY(event_file_read(file, events, first, count, err));
+        for (size_t i = 0; i < count; i++)
+            narrow(&at, (Block){first + i, events[i].t_us}, t_us);
+    }
+    *number = at.after.first;
     return true;
 }
 
