@@ -15,10 +15,19 @@ EVENTS = writers.random_events(700_000, WIDTH, HEIGHT, duration_us=10_000_000)
 STREAMS = [(0, "EVTS", "camera", WIDTH, HEIGHT), (1, "FRME", "camera", WIDTH, HEIGHT)]
 
 
-@pytest.fixture(scope="module", params=[1, 5])
-def server(request, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("threads") / "data", "--threads", request.param) as server:
-        yield server
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("threads")
+    with (
+        Server(folder / "one", "--threads", 1) as one,
+        Server(folder / "many", "--threads", 5) as many,
+    ):
+        yield one, many
+
+
+@pytest.fixture(params=[0, 1], ids=["one thread", "five threads"])
+def server(request, servers):
+    return servers[request.param]
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +95,38 @@ def test_aedat4_that_is_cut_short_keeps_its_whole_packets(server):
     file = writers.aedat4_file(STREAMS, packets())[: len(whole) + 100]
     recording = check(server, file, EVENTS[:600_000])
     assert f"starts at byte {len(whole)}" in recording["warnings"][0]
+
+
+def evt3_words(count, shares, seed):
+    """Words of the types in `shares` in any order, on a clock that wraps several times."""
+    rng = np.random.default_rng(seed)
+    odds = np.array(list(shares.values()))
+    types = rng.choice(list(shares), count, p=odds / odds.sum())
+    types[:3] = 8, 0, 3
+    payloads = rng.integers(0, 1 << 12, count)
+    payloads[types == 8] = np.cumsum(rng.choice([0, 0, 1, 90], (types == 8).sum())) % 4096
+    payloads[np.isin(types, [0, 2, 3])] &= 0x8FF
+    return (types << 12 | payloads).astype("<u2").tobytes()
+
+
+# By type: row 0, event 2, vector base 3, vectors 4 and 5, time 6 and 8, trigger 10, unknown 1.
+EVT3_SHARES = {
+    "mixed": {0: 9, 2: 20, 3: 4, 4: 1, 5: 1, 6: 9, 8: 1, 10: 40},
+    "state lasts for blocks": {0: 1, 2: 9000, 3: 1, 4: 5, 5: 5, 6: 1, 8: 1, 10: 40_000},
+    "dense": {0: 10, 3: 100, 4: 400, 6: 10, 8: 1},
+    "some unknown": {0: 900, 2: 2000, 6: 900, 8: 10, 1: 1},
+}
+
+
+@pytest.mark.parametrize("shares", EVT3_SHARES)
+def test_evt3_on_threads_is_as_on_one(servers, shares):
+    file = writers.raw_header(3, 2048, 256) + evt3_words(900_000, EVT3_SHARES[shares], 1) + b"\0"
+    (one, expected), (many, events) = (upload_and_read(server, file) for server in servers)
+    assert np.array_equal(events, expected)
+    assert many["warnings"] == one["warnings"]
+
+
+def test_evt3_that_turns_to_noise_is_refused_at_the_same_word(servers):
+    file = writers.evt3(EVENTS[:300_000], WIDTH, HEIGHT) + b"\0\x10" * 200_000
+    one, many = (server.upload(file, 422)["detail"] for server in servers)
+    assert one == many and "unknown type" in one

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "common/clones.h"
+
 // A word's top four bits are its type. *_OTHER has a bit for each type that is well-formed but
 // says nothing about pixels: triggers (0xA), OTHERS (0xE) and their CONTINUED words.
 enum { EVT2_CD_ON = 1, EVT2_TIME_HIGH = 8, EVT2_OTHER = 1 << 0xA | 1 << 0xE | 1 << 0xF };
@@ -199,8 +201,7 @@ static size_t evt3_decode(void *opaque, Event *events, const uint8_t *words, siz
     EvtState *state = opaque;
     state->words += count;
     size_t n = 0;
-    for (; count > 0 && (!state->timed || !state->located || state->low_wraps);
-         count--, words += 2) {
+    for (; count > 0 && !evt3_is_under_way(state); count--, words += 2) {
         uint32_t type = LOAD(uint16_t, words) >> 12;
         int64_t before_us = state->t_us;
         size_t found = evt3_decode_words(state, events + n, words, 1);
@@ -213,6 +214,70 @@ static size_t evt3_decode(void *opaque, Event *events, const uint8_t *words, siz
             state->t_us += EVT3_LOW_US + 1;
     }
     return n + evt3_decode_words(state, events + n, words, count);
+}
+
+// The words of the types from `first` to `last`, but for one.
+typedef struct {
+    uint16_t first, last, except;
+} Wanted;
+
+enum { SKIM_WORDS = 64 }; // that are tested at once
+
+INLINE bool is_wanted(const uint8_t *words, size_t at, Wanted wanted) {
+    uint16_t word = LOAD(uint16_t, words + 2 * at), type = word >> 12;
+    return (type >= wanted.first) & (type <= wanted.last) & (word != wanted.except);
+}
+
+INLINE bool any_wanted(const uint8_t *words, size_t at, Wanted wanted) {
+    uint16_t any = 0;
+    for (size_t i = 0; i < SKIM_WORDS; i++)
+        any |= is_wanted(words, at + i, wanted);
+    return any;
+}
+
+// The index of the first such word in [at, end), or `end`.
+HOT static size_t find_first(const uint8_t *words, size_t at, size_t end, Wanted wanted) {
+    while (at + SKIM_WORDS <= end && !any_wanted(words, at, wanted))
+        at += SKIM_WORDS;
+    while (at < end && !is_wanted(words, at, wanted))
+        at++;
+    return at;
+}
+
+static void replay(EvtState *state, const uint8_t *words, size_t at) {
+    Event unused[MAX_EVENTS_PER_RECORD];
+    evt3_decode_words(state, unused, words + 2 * at, 1);
+}
+
+// Replays the last word of that type in [start, end). Returns the index after it, or `start`.
+HOT static size_t replay_last(EvtState *state, const uint8_t *words, size_t start, size_t end,
+                              uint16_t type) {
+    const Wanted wanted = {type, type, UINT16_MAX};
+    while (start + SKIM_WORDS <= end && !any_wanted(words, end - SKIM_WORDS, wanted))
+        end -= SKIM_WORDS;
+    while (end > start && !is_wanted(words, end - 1, wanted))
+        end--;
+    if (end > start)
+        replay(state, words, end - 1);
+    return end;
+}
+
+// Each new TIME_HIGH may be a wrap, and each vector moves its base on. Of the other words, only the
+// last of a type leaves a trace.
+void evt3_skim(EvtState *state, const uint8_t *words, size_t count) {
+    size_t at, after_high = 0;
+    Wanted high = {EVT3_TIME_HIGH, EVT3_TIME_HIGH, (uint16_t)state->high_word};
+    while ((at = find_first(words, after_high, count, high)) < count) {
+        replay(state, words, at);
+        high.except = (uint16_t)state->high_word;
+        after_high = at + 1;
+    }
+    replay_last(state, words, after_high, count, EVT3_TIME_LOW);
+    replay_last(state, words, 0, count, EVT3_ADDR_Y);
+    const Wanted vector = {EVT3_VECT_12, EVT3_VECT_8, UINT16_MAX};
+    at = replay_last(state, words, 0, count, EVT3_VECT_BASE_X);
+    while ((at = find_first(words, at, count, vector)) < count)
+        replay(state, words, at++);
 }
 
 // Of random words, 10 in 16 have no EVT2 type and 5 in 16 no EVT3 type.

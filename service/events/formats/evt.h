@@ -19,5 +19,14 @@ extern const RecordCodec evt2_codec, evt21_codec, evt3_codec;
 // Sets `halves_swapped` from the first words of an EVT2.1 stream.
 bool evt21_find_order(EvtState *state, Bytes words, Error *err);
 
+// Whether an EVT3 stream is past its first words, and needs no stand-in for TIME_HIGH.
+static inline bool evt3_is_under_way(const EvtState *state) {
+    return state->timed && state->located && !state->low_wraps;
+}
+
+// Takes the state of a stream that is under way past `count` words, in a fraction of the time that
+// decoding them takes. It counts nothing.
+void evt3_skim(EvtState *state, const uint8_t *words, size_t count);
+
 // Warns of what the decoder passed over, once the stream has ended.
 void evt_report(const EvtState *state, Sink *sink);

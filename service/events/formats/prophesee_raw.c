@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "service/events/formats.h"
-#include "service/events/formats/evt.h"
+#include "service/events/formats/evt3_blocks.h"
 #include "service/events/formats/prophesee_header.h"
 
 static bool choose_order(EvtState *state, const PropheseeHeader *header, const Reading *reading,
@@ -35,7 +35,8 @@ static bool read_raw(const Reading *reading, const char *encoding, const RecordC
                   "assumed that no gap between events reaches 4096 us");
     if (codec == &evt21_codec)
         TRY(choose_order(&state, &header, reading, err));
-    TRY(records_read(reading, codec, &state, err));
+    TRY(codec == &evt3_codec ? evt3_read(reading, &state, err)
+                             : records_read(reading, codec, &state, err));
     evt_report(&state, reading->sink);
     return true;
 }

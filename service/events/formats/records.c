@@ -1,7 +1,5 @@
 #include "service/events/formats/records.h"
 
-enum { BATCH_RECORDS = 1024 }; // their events stay in the L1 cache until the sink has them
-
 bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uint8_t *records,
                     size_t count, Error *err) {
     Event events[BATCH_RECORDS * MAX_EVENTS_PER_RECORD];
@@ -14,14 +12,22 @@ bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uin
     return true;
 }
 
-bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err) {
-    Bytes bytes;
-    for (size_t count = 1; count > 0;) {
+bool records_read_until(const Reading *reading, const RecordCodec *codec, void *state,
+                        uint64_t offset, Error *err) {
+    for (size_t count = 1; count > 0 && source_offset(reading->source) < offset;) {
+        Bytes bytes;
         TRY(source_peek(reading->source, &bytes, codec->record_bytes, err));
         count = bytes.size / codec->record_bytes;
         TRY(records_decode(reading->sink, codec, state, bytes.data, count, err));
         source_consume(reading->source, count * codec->record_bytes);
     }
+    return true;
+}
+
+bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err) {
+    Bytes bytes;
+    TRY(records_read_until(reading, codec, state, UINT64_MAX, err));
+    TRY(source_peek(reading->source, &bytes, codec->record_bytes, err));
     records_report_cut(reading->sink, bytes.size, codec->record_bytes);
     return true;
 }

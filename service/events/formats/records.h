@@ -3,7 +3,10 @@
 
 #include "service/events/reader.h"
 
-enum { MAX_EVENTS_PER_RECORD = 32 };
+enum {
+    MAX_EVENTS_PER_RECORD = 32,
+    BATCH_RECORDS = 1024, // their events stay in the L1 cache until the sink has them
+};
 
 typedef struct {
     size_t record_bytes;
@@ -17,6 +20,9 @@ typedef struct {
 // Decodes `count` records into the sink. A container may call it once for each of its packets.
 bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uint8_t *records,
                     size_t count, Error *err);
+// Decodes the source until it ends, or has passed `offset` by less than one peek.
+bool records_read_until(const Reading *reading, const RecordCodec *codec, void *state,
+                        uint64_t offset, Error *err);
 // Decodes the rest of the source. Bytes after the last whole record get a warning and stay unread.
 bool records_read(const Reading *reading, const RecordCodec *codec, void *state, Error *err);
 // Warns of the `left_bytes` of a last record, unless they are none.
