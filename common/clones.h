@@ -7,9 +7,12 @@
 // loads. Both must give the same bits, so floats are not contracted. Clang 14 cannot dispatch on
 // that level, and ThreadSanitizer cannot run the resolver.
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define HOT                                                                                        \
-    __attribute__((target_clones("arch=x86-64-v3", "default"),                                     \
+#define CLONED(...)                                                                                \
+    __attribute__((target_clones(__VA_ARGS__, "default"),                                          \
                    optimize("vect-cost-model=dynamic", "fp-contract=off")))
 #else
-#define HOT
+#define CLONED(...)
 #endif
+#define HOT CLONED("arch=x86-64-v3")
+// The same with AVX-512 too, for a loop that gains by its shuffles.
+#define HOT_WIDE CLONED("arch=x86-64-v4", "arch=x86-64-v3")

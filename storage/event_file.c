@@ -60,8 +60,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 48
                "these structs are stored as they are in memory");
 
 // Returns how many of the events are ON.
-HOT static uint64_t pack(Record *restrict records, const Event *restrict events, size_t count,
-                         int64_t start_us) {
+HOT_WIDE static uint64_t pack(Record *restrict records, const Event *restrict events, size_t count,
+                              int64_t start_us) {
     uint64_t on_events = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t pixel = event_pixel(&events[i]), on = pixel >> 32;

@@ -27,7 +27,7 @@ static const Field library_fields[] = {
     {FIELD(LibraryOptions, workers, FIELD_INTEGER), .fallback = "2", .min = 1, .max = 256,
      .help = "jobs that run at once"},
     {FIELD(LibraryOptions, threads, FIELD_INTEGER), .min = 1, .max = MAX_THREADS,
-     .help = "threads for each job (default: one for each core)"},
+     .help = "threads for each job and each upload (default: one for each core)"},
     {FIELD(LibraryOptions, max_upload_bytes, FIELD_INTEGER), .fallback = "274877906944", .min = 1,
      .max = 0x1p53, .help = "the largest upload"},
     {IMPORT_LIMIT(memory_bytes), .min = 0x1p24, .max = 0x1p53,

@@ -166,7 +166,7 @@ static bool time_fits(int64_t t_us) {
 }
 
 // Whether no rule has anything to say about these events: the usual case, so it takes no branches.
-HOT static bool all_plain(const Sink *sink, const Event *events, size_t count) {
+HOT_WIDE static bool all_plain(const Sink *sink, const Event *events, size_t count) {
     const uint64_t most = event_pixel(&(Event){0, axis_last(&sink->x), axis_last(&sink->y), 1});
     const uint64_t top_bits = event_pixel(&(Event){0, 1U << 15, 1U << 15, 1U << 31});
     // If a field is above `most`, the lowest such has its top bit set in one of the two.

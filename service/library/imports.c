@@ -81,14 +81,16 @@ json_t *run_import(Library *library, const Import *import, Error *err) {
     TRY(slot && file_check_room(import->folder, "the file's events", err));
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
-    json_auto_t *request = json_made(
-        json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec", import->spec,
-                  "inputs", import->inputs, "threads", (json_int_t)library->options.threads,
-                  "limits", "memory_bytes", (json_int_t)limits.memory_bytes, "cpu_seconds",
-                  (json_int_t)limits.cpu_seconds, "output_bytes",
-                  (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
-                  (json_int_t)limits.stall_seconds),
-        err);
+    // Under a tight limit, the threads' stacks and buffers must not be what refuses a file.
+    int64_t threads = MIN(library->options.threads, 1 + (limits.memory_bytes >> 28));
+    json_auto_t *request =
+        json_made(json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec",
+                            import->spec, "inputs", import->inputs, "threads", (json_int_t)threads,
+                            "limits", "memory_bytes", (json_int_t)limits.memory_bytes,
+                            "cpu_seconds", (json_int_t)limits.cpu_seconds, "output_bytes",
+                            (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
+                            (json_int_t)limits.stall_seconds),
+                  err);
     TRY(request);
     AUTO(child_free) Child *child = child_start(import->folder, request, err);
     TRY(child);

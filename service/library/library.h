@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const char *data; // the data folder; created if it is missing
     int64_t workers;  // jobs at once
-    int64_t threads;  // for each job
+    int64_t threads;  // for each job and each import
     int64_t max_upload_bytes;
     ImportLimits import;
 } LibraryOptions;

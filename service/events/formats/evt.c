@@ -25,7 +25,7 @@ static int64_t unwrap_high(int64_t previous_us, int64_t high_us, int time_bits) 
 }
 
 // CD word: type 4 bits, time 6, x 11, y 11. TIME_HIGH: type 4, the time's upper 28 bits.
-static size_t evt2_decode(void *opaque, Event *events, const uint8_t *words, size_t count) {
+HOT static size_t evt2_decode(void *opaque, Event *events, const uint8_t *words, size_t count) {
     EvtState *state = opaque;
     size_t i = 0, n = 0;
     for (; !state->timed && i < count; i++) {
@@ -162,7 +162,8 @@ static Event *evt3_rare_word(EvtState *state, Event *out, const uint8_t **next,
 // Words of 4 bits of type and 12 of payload each set a part of the state or emit events from it.
 // The common types come in no order that a branch could predict, so tables choose what they change.
 // A TIME_HIGH that repeats the last one changes nothing.
-static size_t evt3_decode_words(EvtState *state, Event *events, const uint8_t *next, size_t count) {
+HOT static size_t evt3_decode_words(EvtState *state, Event *events, const uint8_t *next,
+                                    size_t count) {
     static const struct {
         int64_t t_mask[16];
         uint32_t y_mask[16], emits[16], common[16];

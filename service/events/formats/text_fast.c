@@ -3,7 +3,8 @@
 #include <endian.h>
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#include "common/clones.h"
+
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 enum { MAX_DIGITS = 19 }; // that always fit 64 bits
