@@ -61,7 +61,8 @@ def test_events_are_taken_back_and_mirrored_behind_the_writing_thread(server):
 def test_stored_files_keep_no_room_past_their_end(server):
     server.upload(writers.dat(np.repeat(EVENTS, 2), WIDTH, HEIGHT))
     files = [path.stat() for path in server.data.rglob("*") if path.name in blobs(server)]
-    assert files and all(file.st_blocks * 512 < file.st_size + (1 << 20) for file in files)
+    assert files
+    assert all(file.st_blocks * 512 < file.st_size + (1 << 20) for file in files)
 
 
 def test_text_with_odd_lines_far_in(server, lines):
@@ -129,4 +130,5 @@ def test_evt3_on_threads_is_as_on_one(servers, shares):
 def test_evt3_that_turns_to_noise_is_refused_at_the_same_word(servers):
     file = writers.evt3(EVENTS[:300_000], WIDTH, HEIGHT) + b"\0\x10" * 200_000
     one, many = (server.upload(file, 422)["detail"] for server in servers)
-    assert one == many and "unknown type" in one
+    assert one == many
+    assert "unknown type" in one
