@@ -1569,6 +1569,29 @@ components:
         denoise: {$ref: "#/components/schemas/Denoise", default: false}
         window: {$ref: "#/components/schemas/Window", default: {events: 10000}}
         polarity: {$ref: "#/components/schemas/Polarity", default: merge}
+        preset:
+          type: string
+          enum: [paper, rich]
+          default: paper
+          description: >-
+            Whose settings are the defaults, `paper-v1`'s or `rich-v1`'s. `rich` changes those of
+            `inputs`, `targets` and `layers`, and gives each target a latent unit of its own.
+        inputs:
+          type: array
+          items: {type: string, minLength: 1}
+          minItems: 1
+          maxItems: 8
+          default: [u]
+          description: >-
+            The features of an event that the encoder reads, each at most once: `u`, `polarity`,
+            `off_count`, `on_count`, `edge_0`, `edge_45`, `edge_90`, `edge_135`.
+        targets:
+          type: array
+          items: {type: string, minLength: 1}
+          minItems: 1
+          maxItems: 8
+          default: [u]
+          description: The features that the decoder must give back, from the same list.
         layers:
           type: array
           items: {type: integer, minimum: 1, maximum: 256}
@@ -1579,7 +1602,9 @@ components:
         init_model:
           type: string
           minLength: 1
-          description: A model to fine-tune. Its layers, window and polarity become the defaults.
+          description: >-
+            A model to fine-tune. It settles the preset, the layers and the features, and its window
+            and polarity become the defaults.
         validation_split:
           type: string
           minLength: 1

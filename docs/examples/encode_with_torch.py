@@ -25,6 +25,8 @@ class Encoder(torch.nn.Module):
         super().__init__()
         self.layers = torch.nn.ModuleList()
         with h5py.File(model) as file:
+            if np.asarray(file.attrs.get("inputs", ["u"])).astype(str).tolist() != ["u"]:
+                raise SystemExit(f"{model} has inputs other than u, which this example lacks")
             for k in range(len(file["encoder"])):
                 saved = {name: torch.tensor(v[()]) for name, v in file[f"encoder/{k}"].items()}
                 layer = torch.nn.LSTM(saved["weight_ih"].shape[1], saved["weight_hh"].shape[1])

@@ -6,7 +6,7 @@ static const float DARKEST = 1.0F / 255;
 
 static Form form(const Settings *settings) {
     return (Form){settings->latent, settings->values == VALUES_RAW ? RANGE_SIGNED : RANGE_UNIT,
-                  time_features};
+                  features_of(&settings->inputs)};
 }
 
 static bool compute(float *values, const Sequences *sequences, const Settings *settings,

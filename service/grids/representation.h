@@ -2,7 +2,7 @@
 // in REPRESENTATIONS.
 #pragma once
 
-#include "service/grids/groups.h"
+#include "service/grids/features.h"
 #include "service/lstm/encoder.h"
 
 typedef enum { VALUES_SCALED, VALUES_RAW } Values;
@@ -15,6 +15,7 @@ typedef struct {
     size_t latent;
     const Model *model;
     const Encoder *encoder;
+    FeatureList inputs;
 } Settings;
 
 // One thread's working memory; starts zeroed.

@@ -15,36 +15,37 @@ enum {
 static const double THINNING = 0.7;
 
 typedef struct {
-    size_t start, length;
+    size_t start, length; // in floats
 } Entry;
 
 typedef struct {
     const SampleSpec *spec;
+    FeatureList columns; // the inputs, then the targets
     Random random;
     Groups groups;
     Window window;
     double chance; // of a sequence entering the pool
     ARRAY(Entry) entries;
-    ARRAY(float) u;
+    ARRAY(float) rows; // [events, columns.count]
 } Pool;
 
 static void auto_pool(Pool *pool) {
     groups_release(&pool->groups);
     free(pool->entries.items);
-    free(pool->u.items);
+    free(pool->rows.items);
 }
 
 static void thin(Pool *pool) {
     size_t count = pool->entries.count;
-    pool->entries.count = pool->u.count = 0;
+    pool->entries.count = pool->rows.count = 0;
     for (size_t i = 0; i < count; i++) {
         Entry entry = pool->entries.items[i];
         if (random_between(&pool->random, 0, 1) >= THINNING)
             continue;
-        memmove(pool->u.items + pool->u.count, pool->u.items + entry.start,
+        memmove(pool->rows.items + pool->rows.count, pool->rows.items + entry.start,
                 entry.length * sizeof(float));
-        pool->entries.items[pool->entries.count++] = (Entry){pool->u.count, entry.length};
-        pool->u.count += entry.length;
+        pool->entries.items[pool->entries.count++] = (Entry){pool->rows.count, entry.length};
+        pool->rows.count += entry.length;
     }
     pool->chance *= THINNING;
 }
@@ -55,17 +56,21 @@ static bool add_window(Pool *pool, Error *err) {
     Grouping grouping = {downscaled(clip->width, spec->downscale),
                          downscaled(clip->height, spec->downscale), spec->downscale,
                          spec->polarity};
+    Features features = features_of(&pool->columns);
     groups_clear(&pool->groups);
-    TRY(groups_add(&pool->groups, &pool->window, spec->clips, &grouping, &time_features, err));
+    TRY(groups_add(&pool->groups, &pool->window, spec->clips, &grouping, &features, err));
     Sequences found = groups_sequences(&pool->groups);
     for (size_t s = 0; s < found.count; s++) {
         if (random_between(&pool->random, 0, 1) >= pool->chance)
             continue;
-        Entry entry = {pool->u.count, MIN(found.starts[s + 1] - found.starts[s], spec->max_length)};
-        TRY(PUSH(pool->entries, entry, err) && RESERVE(pool->u, entry.start + entry.length, err));
-        memcpy(pool->u.items + entry.start, found.inputs + found.starts[s + 1] - entry.length,
+        Entry entry = {pool->rows.count,
+                       MIN(sequence_length(&found, s), spec->max_length) * features.count};
+        TRY(PUSH(pool->entries, entry, err) &&
+            RESERVE(pool->rows, entry.start + entry.length, err));
+        memcpy(pool->rows.items + entry.start,
+               found.inputs + found.starts[s + 1] * features.count - entry.length,
                entry.length * sizeof(float));
-        pool->u.count += entry.length;
+        pool->rows.count += entry.length;
         // The margin keeps a thinned pool above the sample's size, however small that is.
         if (pool->entries.count == 2 * spec->max_sequences + 256)
             thin(pool);
@@ -92,7 +97,7 @@ static bool add_stretch(Pool *pool, const Clip *clip, uint64_t event, uint64_t e
 
 static bool fill(Pool *pool, uint64_t total, uint64_t stretch, uint64_t stride, Error *err) {
     ClipSet *clips = pool->spec->clips;
-    pool->entries.count = pool->u.count = 0;
+    pool->entries.count = pool->rows.count = 0;
     pool->chance = 1;
     size_t index = 0;
     uint64_t clip_start = 0; // counted through all clips, as `from` and `to` are
@@ -134,21 +139,31 @@ static Sample *draw_from(Pool *pool, Error *err) {
     TRY(sample);
     sample->count = MIN(pool->entries.count, pool->spec->max_sequences);
     TRY(sample->starts = allocate(sample->count + 1, sizeof *sample->starts, err));
-    TRY(sample->u = allocate(pool->u.count, sizeof *sample->u, err));
+    size_t inputs = (size_t)pool->spec->inputs->count, targets = (size_t)pool->spec->targets->count;
+    size_t events = pool->rows.count / (inputs + targets);
+    TRY(sample->inputs = allocate(events, inputs * sizeof(float), err));
+    TRY(sample->targets = allocate(events, targets * sizeof(float), err));
     Entry *entries = pool->entries.items;
     for (size_t s = 0; s < sample->count; s++) {
         size_t drawn = s + random_below(&pool->random, pool->entries.count - s);
         Entry entry = entries[drawn];
         entries[drawn] = entries[s];
-        memcpy(sample->u + sample->starts[s], pool->u.items + entry.start,
-               entry.length * sizeof(float));
-        sample->starts[s + 1] = sample->starts[s] + (uint32_t)entry.length;
+        size_t event = sample->starts[s];
+        for (size_t at = 0; at < entry.length; at += inputs + targets, event++) {
+            const float *row = pool->rows.items + entry.start + at;
+            memcpy(sample->inputs + event * inputs, row, inputs * sizeof *row);
+            memcpy(sample->targets + event * targets, row + inputs, targets * sizeof *row);
+        }
+        sample->starts[s + 1] = (uint32_t)event;
     }
     return TAKE(sample);
 }
 
 Sample *sample_draw(const SampleSpec *spec, Error *err) {
     AUTO(pool) Pool pool = {.spec = spec, .random = {spec->seed}};
+    pool.columns = *spec->inputs;
+    for (int i = 0; i < spec->targets->count; i++)
+        pool.columns.items[pool.columns.count++] = spec->targets->items[i];
     if (spec->window->ends_us)
         return fill_from_ends(&pool, err) ? draw_from(&pool, err) : NULL;
     uint64_t total = clips_total_events(spec->clips);
@@ -170,6 +185,7 @@ void sample_free(Sample *sample) {
     if (!sample)
         return;
     free(sample->starts);
-    free(sample->u);
+    free(sample->inputs);
+    free(sample->targets);
     free(sample);
 }

@@ -10,7 +10,6 @@
 
 enum { FORMAT_VERSION = 1, MAX_HISTORY = 1 << 24, MAX_SPEC_DEPTH = 8, NAME_SIZE = 48 };
 
-static const char *const FEATURES[] = {"u"};
 static const char TRAINING_LOSS[] = "/training/training_loss";
 static const char VALIDATION_LOSS[] = "/training/validation_loss";
 
@@ -66,14 +65,18 @@ static bool read_tensor(hid_t file, const Tensor *tensor, Error *err) {
     return true;
 }
 
-static bool check_features(hid_t file, const char *attribute, Error *err) {
+static bool read_features(FeatureList *list, hid_t file, const char *attribute, Error *err) {
+    *list = (FeatureList){1, {FEATURE_U}};
     if (H5Aexists(file, attribute) <= 0)
         return true;
-    AUTO(free) char *names = h5_read_text_attribute(file, attribute, ", ", err);
+    AUTO(free) char *names = h5_read_text_attribute(file, attribute, "\n", err);
     TRY(names);
-    if (strcmp(names, FEATURES[0]) != 0)
-        FAIL(err, ERR_UNREADABLE, "the model's %s are [%.100s], and this release knows only [u]",
-             attribute, names);
+    list->count = 0;
+    for (char *rest = names, *name; (name = strsep(&rest, "\n"));)
+        if (!features_add(list, name, err)) {
+            err->code = ERR_UNREADABLE;
+            FAIL_CONTEXT(err, "the model's %s", attribute);
+        }
     return true;
 }
 
@@ -83,9 +86,7 @@ static bool has_layer(hid_t file, const char *half, int k) {
     return h5_exists(file, name);
 }
 
-static bool read_shape(Shape *shape, hid_t file, Error *err) {
-    *shape = (Shape){.inputs = 1, .targets = 1};
-    TRY(check_features(file, "inputs", err) && check_features(file, "targets", err));
+static bool read_widths(Shape *shape, hid_t file, Error *err) {
     for (; has_layer(file, "encoder", shape->layers); shape->layers++) {
         char name[NAME_SIZE];
         snprintf(name, sizeof name, "/encoder/%d/weight_hh", shape->layers);
@@ -151,10 +152,11 @@ Checkpoint *checkpoint_read(const char *path, Error *err) {
     if (version != FORMAT_VERSION)
         FAIL(err, ERR_UNREADABLE, "format_version is %" PRId64 ", and this release reads only %d",
              version, FORMAT_VERSION);
-    Shape shape;
-    TRY(read_shape(&shape, file, err));
     AUTO(checkpoint_free) Checkpoint *checkpoint = NEW(Checkpoint, err);
-    TRY(checkpoint && (checkpoint->model = model_create(&shape, err)));
+    TRY(checkpoint && read_features(&checkpoint->inputs, file, "inputs", err) &&
+        read_features(&checkpoint->targets, file, "targets", err));
+    Shape shape = {.inputs = checkpoint->inputs.count, .targets = checkpoint->targets.count};
+    TRY(read_widths(&shape, file, err) && (checkpoint->model = model_create(&shape, err)));
     Tensors tensors;
     list_tensors(&tensors, checkpoint->model);
     for (size_t i = 0; i < tensors.count; i++)
@@ -170,14 +172,21 @@ static bool write_history(hid_t file, const char *name, const History *history, 
            h5_write_floats(file, name, &(H5Shape){1, {history->count}}, history->items, err);
 }
 
+static bool write_features(hid_t file, const char *attribute, const FeatureList *list, Error *err) {
+    const char *names[FEATURE_COUNT];
+    for (int i = 0; i < list->count; i++)
+        names[i] = feature_names[list->items[i]];
+    return h5_write_texts_attribute(file, attribute, names, (size_t)list->count, err);
+}
+
 bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err) {
     AUTO(h5) hid_t file = H5I_INVALID_HID;
     AUTO(free) char *spec = fields_dump(checkpoint->spec, err);
     TRY(spec && h5_create(&file, path, err));
     TRY(h5_write_integer_attribute(file, "format_version", FORMAT_VERSION, err));
     TRY(h5_write_text_attribute(file, "spec", spec, err));
-    TRY(h5_write_texts_attribute(file, "inputs", FEATURES, COUNT_OF(FEATURES), err));
-    TRY(h5_write_texts_attribute(file, "targets", FEATURES, COUNT_OF(FEATURES), err));
+    TRY(write_features(file, "inputs", &checkpoint->inputs, err));
+    TRY(write_features(file, "targets", &checkpoint->targets, err));
     Tensors tensors;
     list_tensors(&tensors, checkpoint->model);
     for (const Tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++)
@@ -197,6 +206,13 @@ void checkpoint_free(Checkpoint *checkpoint) {
     free(checkpoint);
 }
 
+static json_t *describe_features(const FeatureList *list) {
+    json_t *names = json_array();
+    for (int i = 0; i < list->count; i++)
+        json_array_append_new(names, json_string(feature_names[list->items[i]]));
+    return names;
+}
+
 json_t *checkpoint_describe(const char *path, Error *err) {
     AUTO(checkpoint_free) Checkpoint *checkpoint = checkpoint_read(path, err);
     TRY(checkpoint);
@@ -207,7 +223,9 @@ json_t *checkpoint_describe(const char *path, Error *err) {
     float best = INFINITY;
     for (size_t i = 0; i < checkpoint->validation_loss.count; i++)
         best = fminf(best, checkpoint->validation_loss.items[i]);
-    return json_pack("{so s[s] s[s] sI so? sO}", "layers", layers, "inputs", FEATURES[0], "targets",
-                     FEATURES[0], "parameters", (json_int_t)model->parameter_count,
-                     "validation_loss", json_real(best), "spec", checkpoint->spec);
+    return json_pack("{so so so sI so? sO}", "layers", layers, "inputs",
+                     describe_features(&checkpoint->inputs), "targets",
+                     describe_features(&checkpoint->targets), "parameters",
+                     (json_int_t)model->parameter_count, "validation_loss", json_real(best), "spec",
+                     checkpoint->spec);
 }

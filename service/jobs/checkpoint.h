@@ -3,12 +3,14 @@
 
 #include <jansson.h>
 
+#include "service/grids/features.h"
 #include "service/lstm/model.h"
 
 typedef ARRAY(float) History; // one value an epoch; may be empty
 
 typedef struct {
     Model *model;
+    FeatureList inputs, targets;
     json_t *spec; // the resolved train spec; an empty object if the file has none
     History training_loss, validation_loss;
 } Checkpoint;

@@ -1,6 +1,7 @@
 // The rules that tie a job's fields to each other, to its model and to its input.
 #include "service/jobs/spec.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "service/jobs/extent.h"
@@ -16,6 +17,13 @@ static bool check_window(const WindowSpec *window, Error *err) {
         FAIL(err, ERR_INVALID,
              "\"window.ends_us\" places every window itself, so it does not go with "
              "\"whole\", \"origin_us\" or a dropped \"tail\"");
+    return true;
+}
+
+static bool parse_features(FeatureList *list, const json_t *names, const char *field, Error *err) {
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (!features_add(list, json_string_value(json_array_get(names, i)), err))
+            FAIL_CONTEXT(err, "\"%s\"", field);
     return true;
 }
 
@@ -36,6 +44,8 @@ json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err) {
     TRY(parsed && check_window(&spec->window, err));
     if (spec->t_end_us != FIELD_UNSET && spec->t_end_us <= spec->t_start_us)
         FAIL(err, ERR_INVALID, "\"t_end_us\" must be later than \"t_start_us\"");
+    TRY(parse_features(&spec->input_list, spec->inputs, "inputs", err) &&
+        parse_features(&spec->target_list, spec->targets, "targets", err));
     return TAKE(parsed);
 }
 
@@ -84,17 +94,38 @@ bool job_spec_check_defaults(const json_t *model_spec, Error *err) {
     return parsed != NULL;
 }
 
-static bool settle_training(json_t *request, const JobSpec *given, const json_t *model,
+static bool settle_training(json_t *request, const json_t *checked, const json_t *model,
                             Error *err) {
     if (json_object_get(request, "epochs")) {
         json_auto_t *zero = json_integer(0);
         set_default(request, "min_steps", zero);
         set_default(request, "patience", zero);
     }
-    json_t *layers = json_object_get(model, "layers");
-    if (layers && json_object_get(request, "layers") && !json_equal(given->layers, layers))
-        FAIL(err, ERR_INVALID, "\"layers\" differs from that of \"init_model\"; leave it out");
-    set_default(request, "layers", layers);
+    // The weights settle these.
+    static const char *const fixed[] = {"layers", "inputs", "targets"};
+    for (size_t i = 0; model && i < COUNT_OF(fixed); i++) {
+        json_t *trained = json_object_get(model, fixed[i]);
+        if (json_object_get(request, fixed[i]) &&
+            !json_equal(json_object_get(checked, fixed[i]), trained))
+            FAIL(err, ERR_INVALID, "\"%s\" differs from that of \"init_model\"; leave it out",
+                 fixed[i]);
+        json_object_set(request, fixed[i], trained);
+    }
+    return true;
+}
+
+// Fills in what neither the request nor its model has settled.
+static bool apply_preset(json_t *request, const JobSpec *given, const json_t *model, Error *err) {
+    Preset preset = given->preset;
+    if (model) {
+        const char *trained =
+            json_string_value(json_object_get(json_object_get(model, "spec"), "preset"));
+        preset = trained && strcmp(trained, "rich") == 0 ? PRESET_RICH : PRESET_PAPER;
+        if (json_object_get(request, "preset") && given->preset != preset)
+            FAIL(err, ERR_INVALID, "\"preset\" differs from that of \"init_model\"; leave it out");
+    }
+    json_auto_t *defaults = json_loads(preset_defaults[preset], 0, NULL);
+    json_object_update_missing(request, defaults);
     return true;
 }
 
@@ -221,7 +252,8 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
     if (given.dataset && !given.split)
         json_object_set_new(filled, "split", json_string(ALL_SPLITS));
     if (given.type == JOB_TRAIN)
-        TRY(settle_training(filled, &given, model, err));
+        TRY(settle_training(filled, checked, model, err) &&
+            apply_preset(filled, &given, model, err));
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
     TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, err));

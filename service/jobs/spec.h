@@ -10,6 +10,8 @@
 
 typedef enum { JOB_TRAIN, JOB_ENCODE } JobType;
 
+typedef enum { PRESET_PAPER, PRESET_RICH } Preset;
+
 typedef struct {
     JobType type;
     const char *name;
@@ -20,7 +22,9 @@ typedef struct {
     WindowSpec window;
     Polarity polarity;
     // train
-    const json_t *layers;
+    Preset preset;
+    const json_t *layers, *inputs, *targets;
+    FeatureList input_list, target_list; // what `inputs` and `targets` name
     const char *init_model, *validation_split;
     int64_t epochs, min_steps, patience, batch_size, seed, max_sequences;
     double learning_rate;
@@ -37,6 +41,9 @@ _Static_assert(FIELD_UNSET == NO_TIME, "a spec's time range goes to its clips as
 
 // The tables that declare each type's fields.
 extern const Field train_fields[], encode_fields[];
+
+// For each Preset, a JSON object of the defaults in which it differs from train_fields.
+extern const char *const preset_defaults[];
 
 // How a spec's ids are looked up: in the catalogue, or as local files. Each returns a new reference
 // to the object's description (as import_recording() and checkpoint_describe() give it), or

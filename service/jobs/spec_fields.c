@@ -55,8 +55,23 @@ static const Field denoise_fields[] = {
      .fallback = "merge", .help = "which events make a sequence; a model brings its own"}
 // clang-format on
 
+const char *const preset_defaults[] = {
+    [PRESET_PAPER] = "{}",
+    [PRESET_RICH] =
+        "{\"preset\": \"rich\", \"layers\": [16, 6],"
+        " \"inputs\": [\"polarity\", \"edge_0\", \"edge_45\", \"edge_90\", \"edge_135\"],"
+        " \"targets\": [\"off_count\", \"on_count\", \"edge_0\", \"edge_45\", \"edge_90\", "
+        "\"edge_135\"]}",
+};
+
 const Field train_fields[] = {
     COMMON_FIELDS,
+    {FIELD(JobSpec, preset, FIELD_CHOICE), CHOICES("paper", "rich"), .fallback = "paper",
+     .help = "which built-in model's settings are the defaults; a model brings its own"},
+    {FIELD(JobSpec, inputs, FIELD_TEXTS), .max_items = FEATURE_COUNT, .fallback = "u",
+     .help = "the features of an event that the encoder reads"},
+    {FIELD(JobSpec, targets, FIELD_TEXTS), .max_items = FEATURE_COUNT, .fallback = "u",
+     .help = "the features of an event that the decoder must give back"},
     {FIELD(JobSpec, layers, FIELD_INTEGERS), .min = 1, .max = MAX_UNITS, .max_items = MAX_LAYERS,
      .fallback = "16,16,1", .help = "the encoder's widths; the last is the latent's"},
     {FIELD(JobSpec, init_model, FIELD_TEXT), .help = "a model to fine-tune"},

@@ -68,13 +68,16 @@ static GridWriter *create_file(const Task *task, const Pipeline *pipeline, const
     return grid_writer_create(task->output, &layout, err);
 }
 
-// `model` is NULL unless the representation uses one.
-static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips, const Model *model,
-                           Error *err) {
+// `checkpoint` is NULL unless the representation uses a model.
+static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips,
+                           const Checkpoint *checkpoint, Error *err) {
+    const Model *model = checkpoint ? checkpoint->model : NULL;
     Extent extent;
     TRY(measure(&extent, spec, clips, model, err));
     AUTO(encoder_free) Encoder *encoder = model ? encoder_create(model, err) : NULL;
-    TRY(!model || (encoder && encoder_add_tables(encoder, model, clips_total_events(clips), err)));
+    TRY(!model || encoder);
+    if (model && features_are_time(&checkpoint->inputs))
+        TRY(encoder_add_tables(encoder, model, clips_total_events(clips), err));
     Meter meter = {task, work(extent.grids, clips_total_events(clips))};
     Pipeline pipeline = {
         .clips = clips,
@@ -89,6 +92,8 @@ static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips, cons
         .context = &meter};
     pipeline.settings.model = model;
     pipeline.settings.encoder = encoder;
+    if (checkpoint)
+        pipeline.settings.inputs = checkpoint->inputs;
     pipeline.form = pipeline.representation->form(&pipeline.settings);
     AUTO(grid_writer_free) GridWriter *writer = create_file(task, &pipeline, &extent, err);
     uint64_t events;
@@ -112,7 +117,7 @@ json_t *task_encode(Task *task, Error *err) {
     TRY(clips && task_denoise(task, clips, &spec.denoise, DENOISE_SHARE, err));
     if (task->denoised.events > 0 && clips_total_events(clips) == 0 && !spec.window.ends_us)
         FAIL(err, ERR_NO_EVENTS, "the input gives no grid: \"denoise\" removed every event");
-    json_t *result = write_grids(task, &spec, clips, checkpoint ? checkpoint->model : NULL, err);
+    json_t *result = write_grids(task, &spec, clips, checkpoint, err);
     json_object_set_new(result, "seconds", json_real(clock_seconds() - started_s));
     return result;
 }

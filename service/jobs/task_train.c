@@ -47,7 +47,9 @@ static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
         AUTO(checkpoint_free) Checkpoint *initial = checkpoint_read(task_input(task, "model"), err);
         return initial ? TAKE(initial->model) : NULL;
     }
-    Shape shape = {.inputs = 1, .targets = 1, .layers = (int)json_array_size(spec->layers)};
+    Shape shape = {.inputs = spec->input_list.count,
+                   .targets = spec->target_list.count,
+                   .layers = (int)json_array_size(spec->layers)};
     for (int k = 0; k < shape.layers; k++)
         shape.widths[k] = (int)json_integer_value(json_array_get(spec->layers, (size_t)k));
     Model *model = model_create(&shape, err);
@@ -71,6 +73,8 @@ static Sample *draw_from_part(Task *task, bool *whole, const JobSpec *spec, cons
                          .window = &spec->window,
                          .polarity = spec->polarity,
                          .downscale = (uint32_t)spec->downscale,
+                         .inputs = &spec->input_list,
+                         .targets = &spec->target_list,
                          .max_sequences = (size_t)count,
                          .max_length = MAX_TRAINING_LENGTH,
                          .seed = (uint64_t)spec->seed};
@@ -100,7 +104,12 @@ json_t *task_train(Task *task, Error *err) {
     JobSpec spec;
     AUTO(checkpoint_free) Checkpoint *checkpoint = NEW(Checkpoint, err);
     TRY(checkpoint && (checkpoint->spec = job_spec_parse(&spec, task->spec, err)));
+    checkpoint->inputs = spec.input_list;
+    checkpoint->targets = spec.target_list;
     TRY(checkpoint->model = first_model(task, &spec, err));
+    bool aligned = spec.preset == PRESET_RICH && shape_can_align(&checkpoint->model->shape);
+    if (aligned)
+        model_align(checkpoint->model);
     AUTO(sample_free)
     Sample *sample = draw_sample(task, &spec, spec.split, spec.max_sequences, err);
     TRY(sample);
@@ -125,6 +134,7 @@ json_t *task_train(Task *task, Error *err) {
                             .batch_size = spec.batch_size,
                             .learning_rate = spec.learning_rate,
                             .seed = (uint64_t)spec.seed,
+                            .aligned = aligned,
                             .threads = task->threads,
                             .on_progress = on_progress,
                             .on_epoch = on_epoch,

@@ -1,6 +1,7 @@
 #include "service/lstm/model.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/random.h"
 
@@ -86,4 +87,36 @@ void model_randomize(Model *model, uint64_t seed) {
          &random);
     for (int target = 0; target < shape->targets; target++)
         model->head_bias[target] = 0.5F;
+}
+
+bool shape_can_align(const Shape *shape) {
+    for (int k = 0; k < shape->layers; k++)
+        if (shape->widths[k] < shape->targets)
+            return false;
+    return shape_latent(shape) == shape->targets;
+}
+
+// Opens a unit's input and output gates and shuts its forget gate: it passes on one input.
+static void pass_through(const Layer *layer, int unit) {
+    static const float biases[GATES] = {[GATE_I] = 2, [GATE_F] = -4, [GATE_O] = 2};
+    const float gain = 1.29F; // 1 / sigmoid(2)^2, for a slope of 1 at 0
+    for (int gate = 0; gate < GATES; gate++) {
+        size_t row = (size_t)(gate * layer->units + unit);
+        memset(layer->weight_ih + row * layer->inputs, 0, layer->inputs * sizeof(float));
+        memset(layer->weight_hh + row * layer->units, 0, layer->units * sizeof(float));
+        layer->weight_ih[row * layer->inputs + unit] = gate == GATE_G ? gain : 0;
+        layer->bias[row] = biases[gate];
+    }
+}
+
+void model_align(Model *model) {
+    const Shape *shape = &model->shape;
+    for (int j = 0; j < shape->targets; j++) {
+        for (int k = 0; k < shape->layers; k++)
+            pass_through(&model->decoder[k], j);
+        // So that a target of 1 needs a latent of about 0.4, where tanh is still nearly straight.
+        for (int unit = 0; unit < shape->widths[0]; unit++)
+            model->head_weight[j * shape->widths[0] + unit] = unit == j ? 3 : 0;
+        model->head_bias[j] = 0;
+    }
 }

@@ -68,3 +68,9 @@ DEFINE_AUTO(Model, model_free)
 
 // Draws the weights that training starts from.
 void model_randomize(Model *model, uint64_t seed);
+
+// Whether the latent has one unit for each target, and no layer is narrower.
+bool shape_can_align(const Shape *shape);
+// Makes the decoder lead latent unit j to target j alone, rising, and 0 to 0. The shape must allow
+// it.
+void model_align(Model *model);

@@ -71,7 +71,7 @@ static bool falls_with_time(const float *column, const Shape *shape, const Seque
     return products * (double)sequences->count < times * latents;
 }
 
-bool fit_output(Model *model, const Sequences *training, Error *err) {
+bool fit_output(Model *model, const Sequences *training, bool aligned, Error *err) {
     const int units = shape_latent(&model->shape);
     AUTO(encoder_free) Encoder *encoder = encoder_create(model, err);
     TRY(encoder);
@@ -84,6 +84,12 @@ bool fit_output(Model *model, const Sequences *training, Error *err) {
         size_t count = sort_column(sample, latents + unit, training->count, units);
         size_t outliers = (size_t)(OUTLIER_SHARE * (double)count);
         double low = sample[outliers], high = sample[count - 1 - outliers];
+        if (aligned) {
+            low = fmin(low, 0);
+            model->scale[unit] = (float)(BRIGHTEST / fmax(high - low, BRIGHTEST / MAX_SCALE));
+            model->offset[unit] = (float)(-model->scale[unit] * low);
+            continue;
+        }
         double scale = (BRIGHTEST - DARKEST) / fmax(high - low, (BRIGHTEST - DARKEST) / MAX_SCALE);
         if (falls_with_time(latents + unit, &model->shape, training))
             scale = -scale;

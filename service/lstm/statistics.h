@@ -10,5 +10,6 @@ double baseline_loss(const Sequences *sequences, int targets);
 // the best that a model does while its latent carries nothing.
 double constant_loss(const Sequences *training, const Sequences *validation, int targets);
 
-// Sets scale and offset so that each latent unit spans 0.1 to 1, and rises with inputs[0].
-bool fit_output(Model *model, const Sequences *training, Error *err);
+// Sets scale and offset so that each latent unit spans 0.1 to 1, and rises with inputs[0]. An
+// aligned unit keeps its sign and spans 0 to 1, so that it is dark where its target is absent.
+bool fit_output(Model *model, const Sequences *training, bool aligned, Error *err);

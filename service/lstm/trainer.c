@@ -81,8 +81,8 @@ static void update_weights(Trainer *trainer, Crew *crew) {
         .step_size = (float)(trainer->options->learning_rate / (1 - pow(ADAM_BETA1, step))),
         .deviation_scale = (float)(1 / sqrt(1 - pow(ADAM_BETA2, step))),
     };
-    crew_share(network->size >= SHARED_UPDATE_FLOATS ? crew : NULL, network->layers + 1,
-               update_stage, trainer);
+    int stages = trainer->options->aligned ? network->layers / 2 : network->layers + 1;
+    crew_share(network->size >= SHARED_UPDATE_FLOATS ? crew : NULL, stages, update_stage, trainer);
 }
 
 static void shuffle(uint32_t *order, size_t count, uint64_t seed, int64_t epoch) {
@@ -250,5 +250,5 @@ bool train_model(Model *model, TrainResult *result, const Sequences *training,
         .baseline_loss = baseline_loss(validation, model->shape.targets),
         .stopped_early = state->epoch < trainer->planned_epochs,
     };
-    return fit_output(model, training, err);
+    return fit_output(model, training, options->aligned, err);
 }

@@ -26,7 +26,8 @@ typedef struct {
     int64_t batch_size;
     double learning_rate;
     uint64_t seed;
-    int threads; // does not change the result
+    bool aligned; // the decoder is that of model_align(), and stays as it is
+    int threads;  // does not change the result
     // Both are called on the caller's thread, and may be NULL.
     void (*on_progress)(void *context, double fraction); // many times an epoch
     bool (*on_epoch)(void *context, const EpochReport *report, Error *err);

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import h5py
 import numpy as np
 
+from reference import features
+
 
 @dataclass
 class Window:
@@ -66,12 +68,13 @@ def planes(events, polarity):
     return {"merge": [events], "split": [off, on], "on": [on], "off": [off]}[polarity]
 
 
-def sequences(window, events):
-    """{(y, x): [u, ...]} for some of a window's events."""
+def sequences(window, events, rows=None):
+    """{(y, x): [row, ...]} for some of a window's events. An event's row is by default its u."""
+    rows = window.inputs(events) if rows is None else rows
     by_pixel = {}
     pixels = zip(events["y"].tolist(), events["x"].tolist(), strict=True)
-    for pixel, u in zip(pixels, window.inputs(events).tolist(), strict=True):
-        by_pixel.setdefault(pixel, []).append(u)
+    for pixel, row in zip(pixels, rows.tolist(), strict=True):
+        by_pixel.setdefault(pixel, []).append(row)
     return by_pixel
 
 
@@ -105,6 +108,7 @@ class Encoder:
                 for k in range(len(file["encoder"]))
             ]
             self.scale, self.offset = read("output/scale"), read("output/offset")
+            self.inputs = np.asarray(file.attrs.get("inputs", ["u"])).astype(str).tolist()
         self.units = self.layers[-1][1].shape[1]
 
     def latents(self, sequences):
@@ -113,16 +117,17 @@ class Encoder:
         latents = np.zeros((len(sequences), self.units))
         for length in np.unique(lengths):
             rows = np.flatnonzero(lengths == length)
-            signal = np.array([sequences[row] for row in rows]).T[:, :, None]
+            signal = np.array([sequences[row] for row in rows]).swapaxes(0, 1)
             for layer in self.layers:
                 signal = lstm_layer(signal, *layer)
             latents[rows] = signal[-1]
         return latents
 
-    def plane(self, by_pixel, width, height, values):
-        """[units, height, width]"""
+    def plane(self, window, events, kept, width, height, values):
+        """[units, height, width] from `events`, one polarity's or all of those `kept`."""
         plane = np.zeros((self.units, height, width))
-        if by_pixel:
+        if len(events):
+            by_pixel = sequences(window, events, features.rows(self.inputs, window, events, kept))
             h = self.latents(list(by_pixel.values()))
             scaled = np.clip(self.scale * h + self.offset, 1 / 255, 1)
             y, x = np.array(list(by_pixel)).T
@@ -143,7 +148,10 @@ def encode(events, model, width, height, window=None, polarity="merge", values="
     for n, cut in enumerate(windows):
         parts = planes(cut.events, polarity)
         grids[n] = np.concatenate(
-            [encoder.plane(sequences(cut, part), width, height, values) for part in parts]
+            [
+                encoder.plane(cut, part, np.concatenate(parts), width, height, values)
+                for part in parts
+            ]
         )
         counts[n] = sum(map(len, parts))
     return {
