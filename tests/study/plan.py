@@ -8,11 +8,11 @@ from typing import Any
 from classify import Settings
 from study.encodings import FINE_TUNED, Encodings, Representation
 from study.runs import FOLDS, Classifier, Experiment, FromScratch, Pretrained
-from study.tensors import SCALINGS
 
 HEADLINE_SEEDS = 5
 OTHER_SEEDS = 3
 HEADLINE_BASELINES = 3
+COUNT_SCALINGS = "log1p", "tanh(n/2)"
 RESNET = Pretrained("ResNet-18", "fine-tune", Settings("resnet18.a1_in1k", epochs=2, bfloat16=True))
 FROZEN = Pretrained("MobileNet, SVM", "svm", Settings())
 
@@ -62,11 +62,11 @@ def tune(task: Task, encodings: Encodings) -> list[tuple[float, Representation]]
 
     _, voxel = best([baseline("voxel", "log1p", bins=bins) for bins in task.bins])
     tuned = [
-        best([baseline("count", scaling) for scaling in SCALINGS]),
+        best([baseline("count", scaling) for scaling in COUNT_SCALINGS]),
         best([baseline("sae")]),
         best([baseline("exp", tau_us=tau_us) for tau_us in task.taus_us]),
-        best([replace(voxel, scaling=scaling) for scaling in SCALINGS]),
-        best([baseline("snn", scaling) for scaling in SCALINGS]),
+        best([replace(voxel, scaling=scaling) for scaling in COUNT_SCALINGS]),
+        best([baseline("snn", "log1p")]),
     ]
     return sorted(tuned, key=lambda pair: -pair[0])
 
