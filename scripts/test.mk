@@ -1,11 +1,10 @@
-# The test suites and the benchmarks. PYTEST_FLAGS='-k upload' narrows a run.
+# The test suites. PYTEST_FLAGS='-k upload' narrows a run.
 
 PYTEST_FLAGS ?=
-BENCH_FLAGS ?=
 WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: test test-sanitize test-torch test-slow test-ci test-full bench
+.PHONY: test test-sanitize test-torch test-slow test-ci test-full
 
 test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
 	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(BUILD)/fuzz-replay
@@ -41,7 +40,3 @@ test-ci test-full:
 	    $(MAKE) --no-print-directory $$target || failed="$$failed $$target"; \
 	done; \
 	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
-
-bench: setup-torch ## time the service beside PyTorch (BENCH_FLAGS=--help)
-	@$(MAKE) $(PARALLEL) all
-	@$(WITH_BINARY) PYTHONPATH=tests:docs/examples $(TORCH_VENV)/bin/python -m bench $(BENCH_FLAGS)

@@ -1,89 +1,90 @@
 """An LSTM-TS job, from submitted to finished, beside a PyTorch pipeline with the same output."""
 
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
-from typing import Any
+from multiprocessing import get_context
+from unittest.mock import patch
 
-import h5py
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from bench.harness import CORES, Bench, Job, Row
-from bench.inputs import Input
-from bench.sequences import WINDOW_EVENTS, group, window_bounds
-from encode_with_torch import Encoder
+from bench.grid_files import same_grids
+from bench.harness import Bench, Job, Seconds, encode_job, stored
+from bench.inputs import WINDOW_EVENTS, Recording
+from bench.report import EVENT_RATE, Row
+from bench.sequences import edges_by_count, group
+from bench.torch_pipeline import BLOCK_WINDOWS, TorchPipeline
+from support.product import Server
 
-MODEL = "paper-v1"
-TARGET = 10
-TOLERANCE = 1e-4
-# Enough to spread the cost of a PyTorch call, and little enough to stay in the cache.
-BLOCK_WINDOWS = 32
-BATCH_SEQUENCES = 4096
+PEER_BLOCKS = 12
+HELD_TO_AVX2 = {
+    "EVENT_LSTM_KERNELS": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
-Grids = NDArray[np.float32]
-
-
-@torch.inference_mode()
-def encode_block(encoder: Encoder, events: NDArray[Any], width: int, height: int) -> Grids:
-    sequences = group(events, width, height)
-    windows, channels = -(-len(events) // WINDOW_EVENTS), len(encoder.scale)
-    values = np.zeros((windows * height * width, channels), np.float32)
-    for batch, u in sequences.batches(np.arange(len(sequences.ends)), BATCH_SEQUENCES):
-        values[sequences.cells[batch]] = encoder(u).numpy()
-    return values.reshape(windows, height, width, channels).transpose(0, 3, 1, 2)
+Runner = Callable[[TorchPipeline, bool], Seconds]
 
 
-def encode_blocks(encoder: Encoder, events: NDArray[Any], clip: Input) -> Iterator[Grids]:
-    """Each core encodes a block of its own while the caller compresses an earlier one."""
-    torch.set_num_threads(1)
-    block_events = BLOCK_WINDOWS * WINDOW_EVENTS
-    with ThreadPoolExecutor(CORES) as pool:
-        running: deque[Future[Grids]] = deque()
-        for first in range(0, len(events), block_events):
-            block = events[first : first + block_events]
-            running.append(pool.submit(encode_block, encoder, block, clip.width, clip.height))
-            if len(running) > CORES:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+def compare(
+    bench: Bench, job: Job, peer: TorchPipeline, run_peer: Runner, stride: int = 1
+) -> tuple[float, float]:
+    """Both rates, in M events/s. The peer has one window in `stride`."""
+    # oneDNN helps on some lengths of sequence and hurts on others; the better time counts.
+    peers = [partial(run_peer, peer, onednn) for onednn in (True, False)]
+    job_s, *peer_s = bench.median_seconds(job, *peers)
+    ours = job.server.download(job.finished, bench.folder / "grids.h5")
+    assert same_grids(ours, peer.output, stride), "the grids differ from PyTorch's"
+    events = job.finished["result"]["events"]
+    job.delete()
+    return events / 1e6 / job_s, peer.edges[-1] / 1e6 / min(peer_s)
 
 
-def torch_pipeline(encoder: Encoder, clip: Input, output: Path, onednn: bool) -> None:
-    events = np.load(clip.npy, mmap_mode="r")
-    firsts, lasts = window_bounds(len(events))
-    shape = (len(encoder.scale), clip.height, clip.width)
-    with h5py.File(output, "w") as file, torch.backends.mkldnn.flags(onednn, allow_tf32=None):
-        file["t_start_us"], file["t_end_us"] = events["t"][firsts], events["t"][lasts]
-        file["events"] = lasts - firsts + 1
-        grids = file.create_dataset(
-            "grids", (len(firsts), *shape), "f4", chunks=(1, *shape), compression=1
-        )
-        for n, block in enumerate(encode_blocks(encoder, events, clip)):
-            grids[n * BLOCK_WINDOWS : (n + 1) * BLOCK_WINDOWS] = block
+def short_share(recording: Recording) -> float:
+    """Of the events, those on pixels with three or fewer in their window."""
+    once = recording.once
+    lengths = group(once, edges_by_count(len(once)), recording.width, recording.height).lengths
+    return float(lengths[lengths <= 3].sum() / len(once))
 
 
-def assert_same_grids(path: Path, peer_path: Path) -> None:
-    with h5py.File(path) as file, h5py.File(peer_path) as peer:
-        for name in ("t_start_us", "t_end_us", "events"):
-            np.testing.assert_array_equal(file[name], peer[name], err_msg=name)
-        assert file["grids"].shape == peer["grids"].shape
-        for n, grid in enumerate(file["grids"]):
-            error = np.abs(grid - peer["grids"][n]).max()
-            assert error <= TOLERANCE, f"grid {n} differs from PyTorch's by {error}"
+def rows(
+    bench: Bench, server: Server, run_peer: Runner, what: str, short_target: int, long_target: int
+) -> Iterator[Row]:
+    layers = bench.inputs.layers[0]
+    model = bench.inputs.model(layers)
+    edges = edges_by_count(WINDOW_EVENTS * (10 if bench.quick else PEER_BLOCKS * BLOCK_WINDOWS))
+    for recording in bench.inputs.recordings:
+        job = encode_job(server, model, recordings=[stored(server, recording)])
+        size = recording.width, recording.height
+        peer = TorchPipeline(model, recording.npy, edges, *size, bench.folder / "peer.h5")
+        rate, peer_rate = compare(bench, job, peer, run_peer)
+        share = short_share(recording)
+        target = short_target if share > 0.5 else long_target
+        note = f"{layers}; {share:.0%} of events on pixels with three or fewer"
+        yield Row(what, recording.name, EVENT_RATE, rate, "PyTorch", peer_rate, target, note)
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    encoder = Encoder(bench.model_file(MODEL))
-    output, peer_output = bench.folder / "grids.h5", bench.folder / "torch.h5"
-    for clip in bench.inputs:
-        spec = {"recordings": [clip.id], "window": {"events": WINDOW_EVENTS}, "model": MODEL}
-        job = Job(bench.server, {"type": "encode", **spec})
-        # oneDNN helps on some lengths of sequence and hurts on others; the better time counts.
-        peers = [partial(torch_pipeline, encoder, clip, peer_output, on) for on in (True, False)]
-        job_s, *peer_s = bench.median_seconds(job, *peers)
-        assert_same_grids(bench.server.download(job.finished, output), peer_output)
-        rate, peer_rate = (clip.events / 1e6 / seconds for seconds in (job_s, min(peer_s)))
-        yield Row("encode job", clip.name, "M events/s", rate, "PyTorch", peer_rate, TARGET)
+    yield from rows(bench, bench.server, TorchPipeline.__call__, "encode job", 25, 16)
+
+
+def run_held_to_avx2(peer: TorchPipeline, onednn: bool) -> Seconds:
+    assert torch.backends.cpu.get_cpu_capability() == "AVX2"
+    return peer(onednn)
+
+
+def run_avx2(bench: Bench) -> Iterator[Row]:
+    # The libraries choose their instructions as they load, so both sides need new processes.
+    with (
+        patch.dict(os.environ, HELD_TO_AVX2),
+        Server(bench.folder / "avx2") as server,
+        ProcessPoolExecutor(1, get_context("spawn")) as process,
+    ):
+
+        def run_peer(peer: TorchPipeline, onednn: bool) -> Seconds:
+            return process.submit(run_held_to_avx2, peer, onednn).result()
+
+        yield from rows(bench, server, run_peer, "encode job, AVX2", 15, 8)

@@ -1,39 +1,28 @@
-"""What every benchmark is given, and what it gives back."""
+"""What every benchmark is given, and how it takes times."""
 
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.inputs import Input, prepare_inputs
-from support.product import Server
+from bench.inputs import Inputs, Recording
+from support.product import BINARY, Server
 
 CORES = len(os.sched_getaffinity(0))
 
 
-@dataclass(frozen=True)
-class Row:
-    """Two rates in one unit, and the least ratio that the project aims for."""
+class Seconds(float):
+    """What a contender returns if it times itself, to leave its set-up out."""
 
-    what: str
-    input: str
-    unit: str
-    rate: float
-    peer: str
-    peer_rate: float
-    target: float
 
-    @property
-    def ratio(self) -> float:
-        return self.rate / self.peer_rate
-
-    @property
-    def meets_target(self) -> bool:
-        return self.ratio >= self.target
+def seconds(run: Callable[[], object]) -> Seconds:
+    start = time.perf_counter()
+    result = run()  # held, so that freeing it is not timed
+    return result if isinstance(result, Seconds) else Seconds(time.perf_counter() - start)
 
 
 @dataclass
@@ -41,20 +30,31 @@ class Bench:
     server: Server
     folder: Path  # deleted after the run
     quick: bool
+    inputs: Inputs
 
-    @cached_property
-    def inputs(self) -> list[Input]:
-        return list(prepare_inputs(self.server, self.folder, 200_000 if self.quick else 5_000_000))
+    def median_seconds(
+        self, *contenders: Callable[[], object], rounds: int = 5, budget_s: float = 1
+    ) -> list[float]:
+        """Each one's median time. They take turns, so that a busy spell slows all alike, and each
+        stops once it has used its budget."""
+        os.sync()  # or a contender's sync would wait for the inputs
+        times: list[list[float]] = [[] for _ in contenders]
+        for _ in range(1 if self.quick else rounds):
+            for run, taken in zip(contenders, times, strict=True):
+                if sum(taken) < budget_s:
+                    taken.append(seconds(run))
+        return [statistics.median(taken) for taken in times]
 
-    def median_seconds(self, *contenders: Callable[[], object]) -> list[float]:
-        """Each one's median time. They take turns, so that a busy spell slows all alike."""
-        rounds = [[seconds(run) for run in contenders] for _ in range(1 if self.quick else 3)]
-        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    def drive(self, *words: object) -> float:
+        """The figure that driver.c prints."""
+        command = [str(word) for word in (BINARY.with_name("bench-driver"), *words)]
+        return float(subprocess.check_output(command, cwd=self.folder))
 
-    def model_file(self, model: str) -> Path:
-        path = self.folder / f"{model}.h5"
-        path.write_bytes(self.server.get(f"/v1/models/{model}/content").content)
-        return path
+
+def stored(server: Server, recording: Recording) -> str:
+    """The recording's id on that server, which is sent it the first time."""
+    found = server.get("/v1/recordings", params={"name": recording.raw.name}).json()["items"]
+    return str((found[0] if found else server.upload(recording.raw))["id"])
 
 
 @dataclass
@@ -65,11 +65,18 @@ class Job:
     spec: dict[str, Any]
     finished: Any = None
 
-    def __call__(self) -> None:
+    def __call__(self) -> Seconds:
+        self.delete()
+        start = time.perf_counter()
         self.finished = self.server.run_job(**self.spec)
+        return Seconds(time.perf_counter() - start)
+
+    def delete(self) -> None:
+        if self.finished:
+            self.server.delete(f"/v1/jobs/{self.finished['id']}")
+        self.finished = None
 
 
-def seconds(run: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
+def encode_job(server: Server, model: Path, **spec: object) -> Job:
+    imported = server.post("/v1/models", 201, data=model.read_bytes()).json()
+    return Job(server, {"type": "encode", "model": imported["id"], **spec})

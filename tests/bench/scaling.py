@@ -1,23 +1,33 @@
-"""Whether time is proportional to a recording's length: one against another a tenth as long."""
+"""Whether a very long recording goes as fast as one a tenth as long, or as the disk allows."""
 
+import itertools
+import os
 from collections.abc import Iterator
 
-from bench.harness import Bench, Row
+from bench.harness import Bench
+from bench.report import EVENT_RATE, Row
+from bench.serving import BLOCK_BYTES, write_and_sync
 from support.long_run import long_run
 
 TARGET = 0.7  # leaves room for the disk, since only the short one fits in the page cache
+STORED_BYTES = 4 + 8  # an event, in the EVT2 original and in the event file
 
 
 def run(bench: Bench) -> Iterator[Row]:
     millions = 1 if bench.quick else 40
     short, long = (long_run(bench.server, bench.folder, n * millions * 10**6) for n in (1, 10))
-    for step in long:
+    peers = {step: (f"itself, on {millions} M", 10 * short[step].seconds) for step in short}
+    count = 10 * millions * 10**6 * STORED_BYTES // BLOCK_BYTES
+    os.sync()
+    copy_s = write_and_sync(bench.folder / "copy", itertools.repeat(os.urandom(BLOCK_BYTES), count))
+    peers["import"] = "copy and sync as many bytes", copy_s
+    for step, (peer, peer_s) in peers.items():
         yield Row(
             what=f"{step}, at length",
             input=f"simulated, {10 * millions} M events",
-            unit="M events/s",
-            rate=10 * millions / long[step].seconds,
-            peer=f"itself, on {millions} M",
-            peer_rate=millions / short[step].seconds,
+            unit=EVENT_RATE,
+            figure=10 * millions / long[step].seconds,
+            peer=peer,
+            peer_figure=10 * millions / peer_s,
             target=TARGET,
         )

@@ -1,22 +1,20 @@
-"""Windows by count and grouping by pixel in vectorised NumPy, for the PyTorch peers."""
+"""Windows and grouping by pixel in vectorised NumPy, for the PyTorch peers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-WINDOW_EVENTS = 10_000
+from bench.inputs import WINDOW_EVENTS, Events
 
 Indices = NDArray[np.int64]
 
 
-def window_bounds(count: int) -> tuple[Indices, Indices]:
-    """The index of each window's first and last event."""
-    firsts = np.arange(0, count, WINDOW_EVENTS)
-    return firsts, np.minimum(firsts + WINDOW_EVENTS, count) - 1
+def edges_by_count(count: int) -> Indices:
+    """Window i is events[edges[i] : edges[i + 1]]."""
+    return np.append(np.arange(0, count, WINDOW_EVENTS), count)
 
 
 @dataclass
@@ -28,24 +26,28 @@ class Sequences:
     lengths: Indices
     cells: Indices  # (window * height + y) * width + x
 
-    def batches(self, chosen: Indices, size: int) -> Iterator[tuple[Indices, torch.Tensor]]:
-        """Up to `size` sequences of one length at a time, and their u as [steps, batch, 1]."""
-        chosen = chosen[np.argsort(self.lengths[chosen], kind="stable")]
-        for equals in np.split(chosen, np.flatnonzero(np.diff(self.lengths[chosen])) + 1):
-            steps = np.arange(-self.lengths[equals[0]], 0)[:, None]
+    def tensor(self, chosen: Indices, length: int) -> torch.Tensor:
+        """The last `length` values of each chosen sequence, as [steps, batch, 1]."""
+        steps = np.arange(-length, 0)[:, None]
+        return torch.from_numpy(self.u[self.ends[chosen] + steps])[:, :, None]
+
+    def batches(self, size: int) -> Iterator[tuple[Indices, torch.Tensor]]:
+        """Up to `size` sequences of one length at a time."""
+        order = np.argsort(self.lengths, kind="stable")
+        for equals in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
             for first in range(0, len(equals), size):
                 batch = equals[first : first + size]
-                yield batch, torch.from_numpy(self.u[self.ends[batch] + steps])[:, :, None]
+                yield batch, self.tensor(batch, self.lengths[batch[0]])
 
 
-def group(events: NDArray[Any], width: int, height: int) -> Sequences:
+def group(events: Events, edges: Indices, width: int, height: int) -> Sequences:
     index = np.arange(len(events))
-    window = index // WINDOW_EVENTS
+    window = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     t = events["t"]
-    firsts, lasts = window_bounds(len(events))
-    span_us = (t[lasts] - t[firsts])[window]
+    t_start_us = t[edges[:-1]]
+    span_us = (t[edges[1:] - 1] - t_start_us)[window]
     u = np.ones(len(events), np.float32)
-    np.divide(t - t[firsts][window], span_us, out=u, where=span_us > 0, casting="unsafe")
+    np.divide(t - t_start_us[window], span_us, out=u, where=span_us > 0, casting="unsafe")
 
     # With the index in its low bits the key needs no stable argsort, only NumPy's SIMD sort.
     shift = len(events).bit_length()
