@@ -1580,16 +1580,17 @@ components:
           type: array
           items: {type: string, minLength: 1}
           minItems: 1
-          maxItems: 8
+          maxItems: 12
           default: [u]
           description: >-
             The features of an event that the encoder reads, each at most once: `u`, `polarity`,
-            `off_count`, `on_count`, `edge_0`, `edge_45`, `edge_90`, `edge_135`.
+            `off_early`, `off_middle`, `off_late`, `on_early`, `on_middle`, `on_late`,
+            `edge_0`, `edge_45`, `edge_90`, `edge_135`.
         targets:
           type: array
           items: {type: string, minLength: 1}
           minItems: 1
-          maxItems: 8
+          maxItems: 12
           default: [u]
           description: The features that the decoder must give back, from the same list.
         layers:

@@ -8,8 +8,12 @@
 const char *const feature_names[FEATURE_COUNT] = {
     [FEATURE_U] = "u",
     [FEATURE_POLARITY] = "polarity",
-    [FEATURE_OFF_COUNT] = "off_count",
-    [FEATURE_ON_COUNT] = "on_count",
+    [FEATURE_OFF_EARLY] = "off_early",
+    [FEATURE_OFF_MIDDLE] = "off_middle",
+    [FEATURE_OFF_LATE] = "off_late",
+    [FEATURE_ON_EARLY] = "on_early",
+    [FEATURE_ON_MIDDLE] = "on_middle",
+    [FEATURE_ON_LATE] = "on_late",
     [FEATURE_EDGE_0] = "edge_0",
     [FEATURE_EDGE_45] = "edge_45",
     [FEATURE_EDGE_90] = "edge_90",
@@ -39,25 +43,32 @@ bool features_add(FeatureList *list, const char *name, Error *err) {
     FAIL(err, ERR_INVALID, "unknown feature \"%.80s\"; the features are: %s", name, known);
 }
 
+static inline float value_of(Feature feature, size_t i, const Slice *slice, Timing timing,
+                             const Pixels *pixels) {
+    if (feature == FEATURE_U)
+        return timing_u(timing, slice->events[i].t_us);
+    if (feature == FEATURE_POLARITY)
+        return 2 * (float)slice->events[i].on - 1;
+    size_t p = pixels->of_event[i];
+    return feature < FEATURE_EDGE_0 ? pixels->bins[p * PIXEL_BINS + feature - FEATURE_OFF_EARLY]
+                                    : pixels->items[p].edges[feature - FEATURE_EDGE_0];
+}
+
 static void fill_column(float *column, size_t stride, Feature feature, const Slice *slice,
                         const Pixels *pixels) {
     Timing timing = slice_timing(slice);
-    for (size_t i = 0; i < slice->count; i++) {
-        const Event *event = &slice->events[i];
-        column[i * stride] =
-            feature == FEATURE_U ? timing_u(timing, event->t_us)
-            : feature == FEATURE_POLARITY
-                ? 2 * (float)event->on - 1
-                : pixels->items[pixels->of_event[i]].values[feature - FEATURE_OFF_COUNT];
-    }
+    for (size_t i = 0; i < slice->count; i++)
+        column[i * stride] = value_of(feature, i, slice, timing, pixels);
 }
 
 static bool compute(float *rows, const Slice *slice, const void *context, Surface *surface,
                     Error *err) {
     const FeatureList *list = context;
     AUTO(pixels) Pixels pixels = {0};
-    if (holds(list, FEATURE_OFF_COUNT, FEATURE_EDGE_135))
+    if (holds(list, FEATURE_OFF_EARLY, FEATURE_EDGE_135))
         TRY(pixels_describe(&pixels, slice, surface, err));
+    if (holds(list, FEATURE_OFF_EARLY, FEATURE_ON_LATE))
+        TRY(pixels_add_bins(&pixels, slice, err));
     for (int i = 0; i < list->count; i++)
         fill_column(rows + i, (size_t)list->count, list->items[i], slice, &pixels);
     return true;

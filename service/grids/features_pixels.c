@@ -38,16 +38,14 @@ static void count_events(Pixels *pixels, Map map, const Slice *slice) {
     }
 }
 
-static void squash_counts(float *contrasts, Pixels *pixels) {
+static void find_contrasts(float *contrasts, const Pixels *pixels) {
     float squashed[SATURATING_EVENTS + 1];
     for (int n = 0; n <= SATURATING_EVENTS; n++)
         squashed[n] = tanhf((float)n / 2);
     for (size_t p = 1; p < pixels->count; p++) {
-        Pixel *pixel = &pixels->items[p];
-        for (int on = 0; on < 2; on++)
-            pixel->values[PIXEL_OFF_COUNT + on] =
-                squashed[MIN(pixel->events[on], SATURATING_EVENTS)];
-        contrasts[p] = pixel->values[PIXEL_ON_COUNT] - pixel->values[PIXEL_OFF_COUNT];
+        const uint32_t *events = pixels->items[p].events;
+        contrasts[p] = squashed[MIN(events[1], SATURATING_EVENTS)] -
+                       squashed[MIN(events[0], SATURATING_EVENTS)];
     }
 }
 
@@ -70,8 +68,8 @@ static void find_edge(Pixel *pixel, const uint32_t *numbers, size_t row, const T
                tensors[numbers[3]] + tensors[numbers[4]];
     for (int axis = 0; axis < 2; axis++) {
         float share = sum[axis] / sum[2];
-        pixel->values[PIXEL_EDGES + axis] = (fabsf(share) + share) / 2;
-        pixel->values[PIXEL_EDGES + axis + 2] = (fabsf(share) - share) / 2;
+        pixel->edges[axis] = (fabsf(share) + share) / 2;
+        pixel->edges[axis + 2] = (fabsf(share) - share) / 2;
     }
 }
 
@@ -85,7 +83,7 @@ bool pixels_describe(Pixels *pixels, const Slice *slice, Surface *surface, Error
     TRY(pixels->of_event = allocate(slice->count, sizeof(uint32_t), err));
     TRY(map.numbers = surface_reserve(surface, cells * sizeof *map.numbers, err));
     count_events(pixels, map, slice);
-    squash_counts(contrasts, pixels);
+    find_contrasts(contrasts, pixels);
     Pixel *items = pixels->items;
     for (size_t p = 1; p < pixels->count; p++)
         tensors[p] = own_tensor(corner(map, &items[p]), map.row, contrasts);
@@ -93,5 +91,20 @@ bool pixels_describe(Pixels *pixels, const Slice *slice, Surface *surface, Error
         find_edge(&items[p], corner(map, &items[p]), map.row, tensors);
     for (size_t p = 1; p < pixels->count; p++)
         map.numbers[items[p].cell] = 0;
+    return true;
+}
+
+bool pixels_add_bins(Pixels *pixels, const Slice *slice, Error *err) {
+    TRY(pixels->bins = allocate(pixels->count, PIXEL_BINS * sizeof(float), err));
+    Timing timing = slice_timing(slice);
+    for (size_t i = 0; i < slice->count; i++) {
+        Event event = slice->events[i];
+        float *bins = pixels->bins + (2 * (size_t)pixels->of_event[i] + event.on) * TIME_BINS;
+        float place = timing_u(timing, event.t_us) * (TIME_BINS - 1);
+        for (int bin = 0; bin < TIME_BINS; bin++)
+            bins[bin] += MAX(1 - fabsf(place - (float)bin), 0);
+    }
+    for (size_t i = 0; i < pixels->count * PIXEL_BINS; i++)
+        pixels->bins[i] = tanhf(pixels->bins[i] / 2);
     return true;
 }

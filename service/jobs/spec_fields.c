@@ -57,11 +57,12 @@ static const Field denoise_fields[] = {
 
 const char *const preset_defaults[] = {
     [PRESET_PAPER] = "{}",
-    [PRESET_RICH] =
-        "{\"preset\": \"rich\", \"layers\": [16, 6],"
-        " \"inputs\": [\"polarity\", \"edge_0\", \"edge_45\", \"edge_90\", \"edge_135\"],"
-        " \"targets\": [\"off_count\", \"on_count\", \"edge_0\", \"edge_45\", \"edge_90\", "
-        "\"edge_135\"]}",
+    [PRESET_RICH] = "{\"preset\": \"rich\", \"layers\": [16, 10],"
+                    " \"inputs\": [\"u\", \"polarity\","
+                    " \"edge_0\", \"edge_45\", \"edge_90\", \"edge_135\"],"
+                    " \"targets\": [\"off_early\", \"off_middle\", \"off_late\","
+                    " \"on_early\", \"on_middle\", \"on_late\","
+                    " \"edge_0\", \"edge_45\", \"edge_90\", \"edge_135\"]}",
 };
 
 const Field train_fields[] = {

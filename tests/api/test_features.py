@@ -9,7 +9,8 @@ from support.product import ROOT, run
 
 EVENTS = jobs.scattered(6000, t0=1_600_000_000_000_000)
 EDGES = ["edge_0", "edge_45", "edge_90", "edge_135"]
-FEATURES = ["u", "polarity", "off_count", "on_count", *EDGES]
+BINS = [f"{sign}_{part}" for sign in ("off", "on") for part in ("early", "middle", "late")]
+FEATURES = ["u", "polarity", *BINS, *EDGES]
 RICH = ROOT / "models" / "rich-v1.h5"
 
 
@@ -30,7 +31,7 @@ def described(server, model):
 
 @pytest.mark.parametrize("inputs", [*([name] for name in FEATURES), FEATURES[::-1]], ids="+".join)
 def test_each_feature_follows_its_definition(server, recording, inputs):
-    spec = {"inputs": inputs, "targets": ["on_count", "u"], "layers": [5, 2], "epochs": 1}
+    spec = {"inputs": inputs, "targets": ["on_late", "u"], "layers": [5, 2], "epochs": 1}
     model = jobs.trained(server, recording, **spec)["model"]
     assert described(server, model)["inputs"] == inputs
     assert described(server, model)["targets"] == spec["targets"]
@@ -53,7 +54,7 @@ def test_rich_v1_gives_each_direction_a_channel(server, step, edge):
         for on in (0, 1)
     ]
     grid = jobs.encoded(server, jobs.store(server, writers.events_of(*line)), model="rich-v1")
-    expected = [0.9, 0, *np.eye(4)[edge]]
+    expected = [*[np.tanh(0.5)] * 3, 0, 0, 0, *np.eye(4)[edge]]
     np.testing.assert_allclose(grid["grids"][0, :, 15, 20], expected, atol=0.25)
 
 
