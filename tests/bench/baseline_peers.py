@@ -45,7 +45,8 @@ def eventcv_count(window: Any, _: Size) -> Any:
 
 def eventcv_voxel(window: Any, _: Size) -> Any:
     t = window.numpy()[:, 2]
-    return window.voxel(bins=BINS, window_us=int(t[-1] - t[0])).numpy()
+    # With the exact span, rounding may leave the first event out.
+    return window.voxel(bins=BINS, window_us=float(t[-1] - t[0]) * (1 + 1e-9)).numpy()
 
 
 def eventcv_exp(window: Any, _: Size) -> Any:

@@ -41,13 +41,15 @@ def files(bench: Bench) -> Iterator[tuple[str, Recording, Path]]:
     yield "CSV", small, path
 
 
-def gives(decoder: Decoder, path: Path, expected: Events) -> bool:
-    done = 0
-    for packet in map(columns, decoder(path)):
+def outcome(decoder: Decoder, path: Path, expected: Events) -> str:
+    """One of "equal", "differs" and "stops", which is a decoder that gives up early."""
+    done, equal = 0, True
+    for packet in (columns(packet) for packet in decoder(path) if packet is not None):
         part = expected[done : (done := done + len(packet["t"]))]
-        if not all(np.array_equal(packet[name], part[name]) for name in "xytp"):
-            return False
-    return done == len(expected)
+        equal = equal and all(np.array_equal(packet[name], part[name]) for name in "xytp")
+    if done < 0.99 * len(expected):
+        return "stops"
+    return "equal" if equal and done == len(expected) else "differs"
 
 
 def run_ours(bench: Bench, path: Path, fate: str) -> Seconds:
@@ -61,12 +63,16 @@ def run_peer(decoder: Decoder, path: Path, fate: str) -> object:
 def rows(bench: Bench, kind: str, recording: Recording, path: Path) -> Iterator[Row]:
     expected = convert(path, bench.folder / "decoded.npy")[0]
     assert len(expected) == recording.count
-    ways, unequal = [], set()
+    ways, unequal, stopped = [], set(), ""
     for name, decoders in PEERS[kind].items():
-        equal = [decoder for decoder in decoders if gives(decoder, path, expected)]
-        ways += [(name, decoder) for decoder in equal or decoders]
-        if not equal:
+        outcomes = {decoder: outcome(decoder, path, expected) for decoder in decoders}
+        best = min(outcomes.values(), key=("equal", "differs", "stops").index)
+        if best != "equal":
             unequal.add(name)
+        if best == "stops":
+            stopped += f"; {name} stops early"
+        else:
+            ways += [(name, decoder) for decoder in decoders if outcomes[decoder] == best]
     assert unequal != set(PEERS[kind]), f"no peer reads the same events from {kind}"
     for fate in FATES:
         peers = [partial(run_peer, decoder, path, fate) for _, decoder in ways]
@@ -75,7 +81,7 @@ def rows(bench: Bench, kind: str, recording: Recording, path: Path) -> Iterator[
         rate, *rates = (recording.count / 1e6 / taken_s for taken_s in times)
         peer, peer_rate, note = fastest((name for name, _ in ways), rates, unequal)
         what, target = f"decode {kind}, events {fate}", TEXT_TARGET if kind == "CSV" else TARGET
-        yield Row(what, recording.name, EVENT_RATE, rate, peer, peer_rate, target, note)
+        yield Row(what, recording.name, EVENT_RATE, rate, peer, peer_rate, target, note + stopped)
 
 
 def run(bench: Bench) -> Iterator[Row]:

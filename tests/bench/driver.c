@@ -18,16 +18,22 @@
 
 DEFINE_AUTO(FILE, fclose)
 
+static double fma_peak_baseline(void) {
+    return fma_peak();
+}
+
 static bool peak(double *flops, Error *err) {
     const char *kernels = kernels_in_use(err);
     TRY(kernels);
+    double (*burst)(void) = fma_peak_baseline;
 #ifdef __x86_64__
-    if (strcmp(kernels, "baseline") != 0) {
-        *flops = strcmp(kernels, "avx2") == 0 ? fma_peak_avx2() : fma_peak_avx512();
-        return true;
-    }
+    if (strcmp(kernels, "baseline") != 0)
+        burst = strcmp(kernels, "avx2") == 0 ? fma_peak_avx2 : fma_peak_avx512;
 #endif
-    *flops = fma_peak();
+    // The best of many, so that an interruption cannot lower the bar.
+    *flops = 0;
+    for (int n = 0; n < 100; n++)
+        *flops = fmax(*flops, burst());
     return true;
 }
 

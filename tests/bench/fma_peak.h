@@ -7,10 +7,10 @@
 double fma_peak_avx2(void);
 double fma_peak_avx512(void);
 
-// Floating-point operations a second, on one core.
+// Floating-point operations a second, on one core, over about a millisecond.
 INLINE double fma_peak(void) {
     // More chains than latency times pipes on any current core, and few enough for 16 registers.
-    enum { CHAINS = 12, ROUNDS = 20000000 };
+    enum { CHAINS = 12, ROUNDS = 500000 };
     volatile float opaque = 0.5F;
     Vec factor = vec_splat(opaque), sums[CHAINS];
     UNROLLED for (int chain = 0; chain < CHAINS; chain++) {

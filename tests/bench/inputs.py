@@ -23,7 +23,7 @@ PUBLIC = {
     "Gen4.1": "evt3/gen41_hd_sample.raw",
 }
 PUBLIC_HELD_OUT = {
-    "DVXplorer": "aedat4/dvxplorer_320x240_person_lz4.aedat4",
+    "DVS128": "aedat2/dvs128_person_walking.aedat",
     "VGA from a bag": "evt3/vga_triggers_from_rosbag.raw",
     "HD from a bag": "evt3/hd_triggers_from_rosbag.raw",
 }
