@@ -29,7 +29,7 @@ PUBLIC_HELD_OUT = {
 }
 STAND_INS = (
     "--width 346 --height 260 --background-speed 100",
-    "--width 640 --height 480 --shapes 1 --threshold 0.02 --refractory-us 0",
+    "--width 640 --height 480 --hot-pixels 400 --speed 10 --noise-hz 0.1",
     "--width 1280 --height 720 --background-speed 400",
 )
 
