@@ -101,7 +101,7 @@ static void pass_through(const Layer *layer, int unit) {
     static const float biases[GATES] = {[GATE_I] = 2, [GATE_F] = -4, [GATE_O] = 2};
     const float gain = 1.29F; // 1 / sigmoid(2)^2, for a slope of 1 at 0
     for (int gate = 0; gate < GATES; gate++) {
-        size_t row = (size_t)(gate * layer->units + unit);
+        size_t row = (size_t)gate * layer->units + unit;
         memset(layer->weight_ih + row * layer->inputs, 0, layer->inputs * sizeof(float));
         memset(layer->weight_hh + row * layer->units, 0, layer->units * sizeof(float));
         layer->weight_ih[row * layer->inputs + unit] = gate == GATE_G ? gain : 0;
