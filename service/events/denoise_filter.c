@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/clones.h"
+
 enum {
     MARGIN = MAX_DENOISE_RADIUS + 1, // empty pixels around the sensor, so that no load is clipped
     GAIN_STEPS = 1 << 11,            // in each of the two tables, whose product is a gain
@@ -19,7 +21,7 @@ enum {
     QUIET_EVENTS = 2, // added to the neighbours' count, so that a few events alone are not hot
 };
 static const double FORGOTTEN = 1e-12; // evidence, in events
-static const uint32_t HOT = 1U << 31;
+static const uint32_t HOT_FLAG = 1U << 31;
 
 typedef float Lanes __attribute__((vector_size(16), aligned(4), may_alias));
 typedef ARRAY(uint32_t) Pixels;
@@ -34,7 +36,7 @@ struct Filter {
     // those have evidence.
     size_t stride, pixels, capacity;
     void *memory;             // owns the planes
-    uint32_t *blind_until_us; // the end of the refractory period, plus HOT during a block
+    uint32_t *blind_until_us; // the end of the refractory period, plus HOT_FLAG during a block
     uint32_t *tally;          // events in the block; zero once they are judged
     float *evidence;          // [2, pixels]: OFF, then ON
     Pixels active, busy;
@@ -138,7 +140,7 @@ static void find_hot_pixels(Filter *filter, const Event *events, size_t count) {
 
 static void toggle_hot_pixels(Filter *filter) {
     for (size_t i = 0; i < filter->busy.count; i++)
-        filter->blind_until_us[filter->busy.items[i]] ^= HOT;
+        filter->blind_until_us[filter->busy.items[i]] ^= HOT_FLAG;
 }
 
 // Without a branch, which would be a toss-up.
@@ -166,8 +168,6 @@ static void begin_epoch(Filter *filter, int64_t t_us) {
     filter->active.count = left;
     filter->epoch_start_us = t_us;
 }
-
-#define INLINE static inline __attribute__((always_inline))
 
 INLINE float evidence_around(const Filter *filter, const float *own, size_t stride, int radius) {
     const float *row = own - (size_t)radius * (stride + 1);
@@ -217,7 +217,7 @@ INLINE uint64_t sift(Filter *filter, DenoiseCounts *counts, const Event *events,
         size_t pixel = pixel_of(&events[i], stride);
         uint32_t blind_us = blind_until_us[pixel];
         if (__builtin_expect(t_us < blind_us, 0)) {
-            ++*(blind_us & HOT ? &counts->hot_pixel : &counts->refractory);
+            ++*(blind_us & HOT_FLAG ? &counts->hot_pixel : &counts->refractory);
             continue;
         }
         // Written for every event and kept only for a pixel's first, which spares a branch.
