@@ -86,7 +86,7 @@ def rows(task: Task, encodings: Encodings) -> Iterator[Row]:
     for rank, (held_out, baseline) in enumerate(baselines):
         seeds = HEADLINE_SEEDS if rank < HEADLINE_BASELINES else OTHER_SEEDS
         yield Row(baseline, cnn, seeds, held_out)
-        yield Row(baseline.but(polarity="merge"), cnn, OTHER_SEEDS)
+        yield Row(baseline.but(polarity="merge"), cnn, seeds)
     if task.asynchronous:
         for learned in rich, paper, fine_tuned:
             yield Row(learned.but(window=task.asynchronous), cnn, OTHER_SEEDS)
