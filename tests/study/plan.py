@@ -77,7 +77,7 @@ def rows(task: Task, encodings: Encodings) -> Iterator[Row]:
     rich = Representation({"model": "rich-v1", "window": task.window})
     fine_tuned = paper.but(model=FINE_TUNED)
     baselines = tune(task, encodings)
-    _, best = baselines[0]
+    (_, best), (_, second) = baselines[:2]
 
     yield Row(rich, cnn, HEADLINE_SEEDS)
     yield Row(paper, cnn, HEADLINE_SEEDS)
@@ -88,8 +88,8 @@ def rows(task: Task, encodings: Encodings) -> Iterator[Row]:
         yield Row(baseline, cnn, seeds, held_out)
         yield Row(baseline.but(polarity="merge"), cnn, seeds)
     if task.asynchronous:
-        for learned in rich, paper, fine_tuned:
-            yield Row(learned.but(window=task.asynchronous), cnn, OTHER_SEEDS)
+        for representation in rich, paper, fine_tuned, best, second:
+            yield Row(representation.but(window=task.asynchronous), cnn, OTHER_SEEDS)
         for classifier, seeds in (RESNET, OTHER_SEEDS), (FROZEN, 1):
             for representation in rich, paper, best:
                 yield Row(representation, classifier, seeds)
