@@ -56,6 +56,7 @@ CREATE TABLE jobs (
     name TEXT,
     status TEXT NOT NULL DEFAULT 'queued'
         CHECK (status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
+    short INTEGER NOT NULL, -- whether it is expected to end within seconds
     crashes INTEGER NOT NULL DEFAULT 0,
     created_at TEXT NOT NULL,
     started_at TEXT,
@@ -70,6 +71,7 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_type ON jobs (type);
 CREATE INDEX jobs_by_status ON jobs (status);
+CREATE INDEX jobs_by_length ON jobs (status, short) WHERE status = 'queued';
 CREATE INDEX jobs_by_name ON jobs (name);
 
 -- The objects that a job uses or made. A link outlives its object, so that finished jobs can still

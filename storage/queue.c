@@ -19,7 +19,8 @@ static bool add_links(Connection *writer, const char *job, Kind kind, const json
            sql_run(writer, sql, PARAMETERS(kind_noun(kind), text, job), err);
 }
 
-json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, Error *err) {
+json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, bool is_short,
+                  Error *err) {
     char id[ID_SIZE], now[TIMESTAMP_SIZE];
     TRY(id_generate(id, kind_id_prefix(KIND_JOB), err));
     const json_t *ids = json_object_get(spec, "recordings");
@@ -33,10 +34,10 @@ json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, E
     AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
     TRY(writer);
     TRY(sql_run(writer,
-                "INSERT INTO jobs (id, type, name, created_at, spec, recordings)"
-                " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                "INSERT INTO jobs (id, type, name, created_at, spec, recordings, short)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
                 PARAMETERS(id, json_text_at(spec, "type"), json_text_at(spec, "name"),
-                           clock_timestamp(now), text, recordings),
+                           clock_timestamp(now), text, recordings, is_short ? "1" : "0"),
                 err));
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         const json_t *needed = json_object_get(needs, kind_noun(kind));
@@ -49,13 +50,19 @@ json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, E
 
 // Moves between queued and running are lazy: after a power cut, both mean that the job runs again.
 
-bool queue_claim(Database *database, char id[ID_SIZE], Error *err) {
-    static const char sql[] =
-        "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1)"
-        " WHERE seq = (SELECT min(seq) FROM jobs WHERE status = 'queued') RETURNING json_quote(id)";
-    char now[TIMESTAMP_SIZE];
+bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err) {
+    static const char sql[] = "UPDATE jobs SET status = 'running', started_at = max(created_at, "
+                              "?1) WHERE seq = (SELECT CASE"
+                              "  WHEN count(*) < CAST(?2 AS INTEGER) THEN (SELECT min(seq) FROM "
+                              "jobs WHERE status = 'queued')"
+                              "  WHEN count(*) > 1 AND sum(short) = 0"
+                              "   THEN (SELECT min(seq) FROM jobs WHERE status "
+                              "= 'queued' AND short = 1)"
+                              " END FROM jobs WHERE status = 'running') RETURNING json_quote(id)";
+    char now[TIMESTAMP_SIZE], most[24];
+    snprintf(most, sizeof most, "%zu", workers);
     json_auto_t *claimed =
-        database_change(database, COMMIT_LAZY, sql, PARAMETERS(clock_timestamp(now)), err);
+        database_change(database, COMMIT_LAZY, sql, PARAMETERS(clock_timestamp(now), most), err);
     TRY(claimed);
     snprintf(id, ID_SIZE, "%s", json_is_string(claimed) ? json_string_value(claimed) : "");
     return true;

@@ -7,10 +7,12 @@
 
 // Queues a job durably, and returns it. `needs` holds an array of ids under the noun of each kind
 // of input. One that has been deleted meanwhile is ERR_NOT_FOUND, and from here on none can be.
-json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, Error *err);
+json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, bool is_short,
+                  Error *err);
 
-// Marks the oldest queued job as running. `id` is empty if there is none.
-bool queue_claim(Database *database, char id[ID_SIZE], Error *err);
+// Marks the oldest queued job as running, if fewer than `workers` run; or the oldest short one, if
+// several run and all are long. `id` is empty if there is none.
+bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err);
 // The id of the model that an unfinished job needs, or JSON's null.
 json_t *queue_needed_model(Database *database, const char *id, Error *err);
 

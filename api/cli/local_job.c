@@ -169,8 +169,9 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
     TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
-    json_t *spec = job_spec_resolve(
-        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, err);
+    json_t *spec =
+        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset},
+                         &(bool){0}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)

@@ -5,6 +5,7 @@
 #include "common/limits.h"
 
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
+    extent->events += (double)clip->events;
     Clip emptied = {.width = clip->width, .height = clip->height};
     if (spec->denoise.on && !clip->kept) // the filters are yet to run, and may leave it nothing
         clip = &emptied;

@@ -27,7 +27,7 @@ struct Pool {
     pthread_cond_t changed;
     bool maybe_queued, stopping;
     Worker *workers;
-    size_t worker_count;
+    size_t worker_count, places; // one worker more than places, for a short job behind long ones
     _Atomic uint64_t progress_changes;
 };
 
@@ -73,7 +73,7 @@ static void *work(void *argument) {
     while (await_work(pool)) {
         char id[ID_SIZE] = "";
         Error err;
-        if (!queue_claim(pool->database, id, &err)) {
+        if (!queue_claim(pool->database, pool->places, id, &err)) {
             log_entry(LOG_LEVEL_ERROR, "cannot claim a job",
                       json_pack("{so}", "detail", log_text(err.detail)));
             attempt_stopped(&worker->attempt, DATABASE_RETRY_MS);
@@ -83,6 +83,7 @@ static void *work(void *argument) {
             assign(worker, id);
             pool->run(pool->context, &worker->attempt);
             assign(worker, (char[ID_SIZE]){0});
+            pool_wake(pool); // its place is free
         }
     }
     return NULL;
@@ -112,9 +113,10 @@ Pool *pool_start(Database *database, size_t workers, RunJob *run, void *context,
                    .context = context,
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER,
-                   .workers = allocate(workers, sizeof(Worker), err)};
+                   .places = workers,
+                   .workers = allocate(workers + 1, sizeof(Worker), err)};
     TRY(pool->workers);
-    while (pool->worker_count < workers)
+    while (pool->worker_count <= workers)
         TRY(add_worker(pool, err));
     return TAKE(pool);
 }

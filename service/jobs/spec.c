@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "service/jobs/extent.h"
+#include "service/jobs/cost.h"
 
 static bool check_window(const WindowSpec *window, Error *err) {
     if ((window->events > 0) + (window->duration_us > 0) + window->whole != 1)
@@ -153,13 +153,16 @@ static int64_t integer(const json_t *object, const char *name) {
 
 // Without the events, a range tells how long a clip lasts but not how many events it keeps. One is
 // assumed, which leaves that part of the limits to the task.
-static void estimate_range(Clip *clip, const JobSpec *spec) {
+static void estimate_range(Clip *clip, Extent *extent, const JobSpec *spec) {
+    double events_per_us = (double)clip->events / (double)(clip->t_last_us + 1 - clip->t_first_us);
     clip_narrow_range(clip, spec->t_start_us, spec->t_end_us);
     int64_t t_last_us =
         spec->t_end_us == NO_TIME ? clip->t_last_us : MIN(clip->t_last_us, spec->t_end_us - 1);
     int64_t t_first_us = MAX(clip->t_first_us, spec->t_start_us);
-    if (t_first_us > clip->t_first_us || t_last_us < clip->t_last_us)
+    if (t_first_us > clip->t_first_us || t_last_us < clip->t_last_us) {
         clip->events = t_first_us <= t_last_us;
+        extent->events += events_per_us * (double)MAX(t_last_us - t_first_us, 0);
+    }
     clip->t_first_us = t_first_us;
     clip->t_last_us = t_last_us;
 }
@@ -178,7 +181,7 @@ static bool add_recordings(Extent *extent, const JobSpec *spec, const Lookup *lo
                      .t_end_us = NO_TIME,
                      .width = (uint32_t)integer(found, "width"),
                      .height = (uint32_t)integer(found, "height")};
-        estimate_range(&clip, spec);
+        estimate_range(&clip, extent, spec);
         TRY(extent_add(extent, spec, &clip, err));
     }
     return true;
@@ -219,16 +222,17 @@ static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, c
 
 // Refuses at once what the task would refuse later, as far as the inputs' totals tell.
 static bool check_input(const JobSpec *spec, bool split_given, const json_t *model,
-                        const Lookup *lookup, Error *err) {
+                        const Lookup *lookup, bool *is_short, Error *err) {
     Extent extent = {0};
     TRY(spec->dataset ? add_dataset(&extent, spec, split_given, lookup, err)
                       : add_recordings(&extent, spec, lookup, err));
+    *is_short = job_is_short(spec, &extent, model);
     const json_t *layers = json_object_get(model, "layers");
     json_int_t latent = json_integer_value(json_array_get(layers, json_array_size(layers) - 1));
     return spec->type == JOB_TRAIN || extent_settle(&extent, spec, (size_t)latent, err);
 }
 
-json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err) {
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_short, Error *err) {
     JobSpec given;
     json_auto_t *checked = parse_fields(&given, request, err);
     TRY(checked);
@@ -256,7 +260,7 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, Error *err
             apply_preset(filled, &given, model, err));
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
-    TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, err));
+    TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, is_short, err));
     TRY(spec.type == JOB_TRAIN || drop_foreign_options(resolved, request, &spec, err));
     return TAKE(resolved);
 }

@@ -53,9 +53,10 @@ json_t *library_submit_job(Library *library, const json_t *request, Error *err) 
                      .model = look_up_model,
                      .dataset = look_up_dataset,
                      .context = &needs};
-    json_auto_t *spec = job_spec_resolve(request, &lookup, err);
+    bool is_short;
+    json_auto_t *spec = job_spec_resolve(request, &lookup, &is_short, err);
     TRY(spec);
-    json_t *job = queue_add(library->store->database, spec, ids, err);
+    json_t *job = queue_add(library->store->database, spec, ids, is_short, err);
     pool_wake(library->pool);
     return job;
 }

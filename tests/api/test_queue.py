@@ -212,3 +212,12 @@ def test_lists_filter(own_server):
         assert listed(own_server, "jobs", **query) == [job["id"] for job in jobs], query
     assert listed(own_server, "models", name=name) == [model]
     assert listed(own_server, "artifacts", job=other["id"]) == [other["artifacts"][0]["id"]]
+
+
+def test_short_jobs_pass_long_ones(own_server):
+    recording = own_server.upload(clip())["id"]
+    long = [start_endless(own_server, recording) for _ in range(2)]
+    long.append(own_server.submit(**ENDLESS, recordings=[recording]))
+    for kind in ("encode", "train"):
+        own_server.run_job(type=kind, recordings=[recording])
+    assert [read_job(own_server, job)["status"] for job in long] == ["running", "running", "queued"]
