@@ -11,7 +11,7 @@ json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, b
                   Error *err);
 
 // Marks the oldest queued job as running, if fewer than `workers` run; or the oldest short one, if
-// several run and all are long. `id` is empty if there is none.
+// just so many, and several, run and one is long. `id` is empty if there is none.
 bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err);
 // The id of the model that an unfinished job needs, or JSON's null.
 json_t *queue_needed_model(Database *database, const char *id, Error *err);

@@ -25,7 +25,7 @@ static const Field library_fields[] = {
     {FIELD(LibraryOptions, data, FIELD_TEXT), .fallback = "event-lstm-data",
      .help = "the folder that holds all that the server stores; created if it is missing"},
     {FIELD(LibraryOptions, workers, FIELD_INTEGER), .fallback = "2", .min = 1, .max = 256,
-     .help = "jobs that run at once, and one more short one while all are long"},
+     .help = "jobs that run at once, and one more short one beside long ones"},
     {FIELD(LibraryOptions, threads, FIELD_INTEGER), .min = 1, .max = MAX_THREADS,
      .help = "threads for each job and each upload (default: one for each core)"},
     {FIELD(LibraryOptions, max_upload_bytes, FIELD_INTEGER), .fallback = "274877906944", .min = 1,

@@ -3,8 +3,8 @@
 
 static const double SHORT = 1e12; // about ten seconds of one core
 static const double EVENT = 1e3, GRID = 5e5, STEP = 1e6;
-// A training sequence has a few events, each of which goes forward and back through both halves.
-static const double PASSES_A_SEQUENCE = 4 * 3 * 2;
+// A training sequence has up to 64 events, each of which goes forward and back through both halves.
+static const double PASSES_A_SEQUENCE = 32 * 3 * 2;
 
 static double encoder_weights(const json_t *layers) {
     double weights = 0, inputs = 1;
@@ -26,12 +26,7 @@ static double training_cost(const JobSpec *spec, const Extent *extent) {
 static double encoding_cost(const JobSpec *spec, const Extent *extent, const json_t *model) {
     bool network = representations[spec->representation]->uses_model;
     double event = EVENT + (network ? encoder_weights(json_object_get(model, "layers")) : 0);
-    double grids = (double)extent->grids;
-    // Windows with given ends may overlap.
-    double events = spec->window.ends_us && spec->window.events > 0
-                        ? grids * MIN((double)spec->window.events, extent->events)
-                        : extent->events;
-    return events * event + grids * GRID;
+    return extent->events * event + (double)extent->grids * GRID;
 }
 
 bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model) {

@@ -4,8 +4,19 @@
 
 #include "common/limits.h"
 
+// Windows with given ends may overlap, or leave most of the clip out.
+static double events_to_read(const WindowSpec *window, const Clip *clip) {
+    double events = (double)clip->events,
+           span_us = (double)(clip->t_last_us + 1 - clip->t_first_us);
+    if (!window->ends_us || clip->events == 0)
+        return events;
+    double each = window->events > 0 ? (double)window->events
+                                     : events * (double)window->duration_us / span_us;
+    return MIN(each, events) * (double)json_array_size(window->ends_us);
+}
+
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
-    extent->events += (double)clip->events;
+    extent->events += events_to_read(&spec->window, clip);
     Clip emptied = {.width = clip->width, .height = clip->height};
     if (spec->denoise.on && !clip->kept) // the filters are yet to run, and may leave it nothing
         clip = &emptied;

@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t grids, empty_clips; // the clips that give no grid
-    double events;               // in the input; at submission, an estimate
+    double events;               // that its windows read; an estimate
     uint32_t width, height;
     size_t channels;
     Settings settings; // without the model

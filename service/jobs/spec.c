@@ -12,11 +12,14 @@ static bool check_window(const WindowSpec *window, Error *err) {
              "\"window\" needs exactly one of \"events\", \"duration_us\" and \"whole\"");
     if (window->origin_us != FIELD_UNSET && window->duration_us == FIELD_UNSET)
         FAIL(err, ERR_INVALID, "\"window.origin_us\" goes only with \"window.duration_us\"");
-    if (window->ends_us &&
-        (window->whole || window->origin_us != FIELD_UNSET || window->tail == TAIL_DROP))
+    if (window->ends_us && window->whole)
+        FAIL(err, ERR_INVALID,
+             "\"window.ends_us\" needs \"window.events\" or \"window.duration_us\"; the window, "
+             "perhaps the model's, is the whole clip");
+    if (window->ends_us && (window->origin_us != FIELD_UNSET || window->tail == TAIL_DROP))
         FAIL(err, ERR_INVALID,
              "\"window.ends_us\" places every window itself, so it does not go with "
-             "\"whole\", \"origin_us\" or a dropped \"tail\"");
+             "\"origin_us\" or a dropped \"tail\"");
     return true;
 }
 

@@ -19,7 +19,7 @@ static double work(uint64_t grids, uint64_t events) {
 
 static void on_progress(void *context, uint64_t grids, uint64_t events) {
     const Meter *meter = context;
-    double fraction = work(grids, events) / meter->total_work; // above 1 if windows overlap
+    double fraction = work(grids, events) / meter->total_work; // the total is an estimate
     if (task_report_due(meter->task))
         task_report(meter->task, json_pack("{sf}", "fraction", MIN(fraction, 1)));
 }
@@ -78,7 +78,7 @@ static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips,
     TRY(!model || encoder);
     if (model && features_are_time(&checkpoint->inputs))
         TRY(encoder_add_tables(encoder, model, clips_total_events(clips), err));
-    Meter meter = {task, work(extent.grids, clips_total_events(clips))};
+    Meter meter = {task, work(extent.grids, (uint64_t)extent.events)};
     Pipeline pipeline = {
         .clips = clips,
         .window = &spec->window,
