@@ -52,13 +52,11 @@ json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, b
 
 bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err) {
     static const char sql[] =
-        "UPDATE jobs SET status = 'running', started_at = max(created_at, "
-        "?1) WHERE seq = (SELECT CASE"
-        "  WHEN count(*) < CAST(?2 AS INTEGER) THEN (SELECT min(seq) FROM "
-        "jobs WHERE status = 'queued')"
-        "  WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1)"
-        "   THEN (SELECT min(seq) FROM jobs WHERE status "
-        "= 'queued' AND short = 1)"
+        "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1) WHERE seq = (SELECT"
+        " CASE WHEN count(*) < CAST(?2 AS INTEGER)"
+        "      THEN (SELECT min(seq) FROM jobs WHERE status = 'queued')"
+        "      WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1)"
+        "      THEN (SELECT min(seq) FROM jobs WHERE status = 'queued' AND short = 1)"
         " END FROM jobs WHERE status = 'running') RETURNING json_quote(id)";
     char now[TIMESTAMP_SIZE], most[24];
     snprintf(most, sizeof most, "%zu", workers);
