@@ -115,7 +115,10 @@ void file_remove_tree(const char *path) {
 
 uint64_t file_free_space(const char *path) {
     struct statvfs info;
-    return statvfs(path, &info) == 0 ? (uint64_t)info.f_bavail * info.f_frsize : 0;
+    if (statvfs(path, &info) != 0)
+        return 0;
+    // A file system that states no size, as some FUSE and memory ones do, is not full.
+    return info.f_blocks == 0 ? INT64_MAX : (uint64_t)info.f_bavail * info.f_frsize;
 }
 
 bool file_check_room(const char *path, const char *what, Error *err) {

@@ -77,7 +77,7 @@ static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips,
     AUTO(encoder_free) Encoder *encoder = model ? encoder_create(model, err) : NULL;
     TRY(!model || encoder);
     if (model && features_are_time(&checkpoint->inputs))
-        TRY(encoder_add_tables(encoder, model, clips_total_events(clips), err));
+        TRY(encoder_add_tables(encoder, model, clips_total_events(clips), task->threads, err));
     Meter meter = {task, work(extent.grids, (uint64_t)extent.events)};
     Pipeline pipeline = {
         .clips = clips,

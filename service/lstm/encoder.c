@@ -1,12 +1,16 @@
 #include "service/lstm/encoder.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
+#include "common/threads.h"
 #include "service/lstm/kernels.h"
 #include "service/lstm/table.h"
 
 // Sequences sorted at a time: enough to fill tiles with equal lengths, few enough to stay in cache.
 enum { BLOCK_SEQUENCES = 1 << 15 };
+
+enum { PROBE_SHARE = 1 << 11 }; // sequences that repay starting a thread
 
 struct Encoder {
     const Kernels *kernels;
@@ -56,20 +60,44 @@ Encoder *encoder_create(const Model *model, Error *err) {
     return TAKE(encoder);
 }
 
+// Runs the exact network on threads, for a table.
 typedef struct {
     Encoder exact;
-    EncoderScratch *scratch;
+    int threads;
+    float *latents;
+    const Sequences *sequences;
+    atomic_size_t taken;
 } Prober;
 
-static bool run_exact(void *context, float *latents, const Sequences *sequences, Error *err) {
-    const Prober *prober = context;
-    return encoder_run(latents, &prober->exact, prober->scratch, sequences, err);
+static bool probe_shares(void *context, Error *err) {
+    Prober *prober = context;
+    const EncoderLayers *packed = &prober->exact.packed;
+    AUTO(encoder_scratch_free)
+    EncoderScratch *scratch = encoder_scratch_create(&prober->exact, err);
+    TRY(scratch);
+    for (size_t first;
+         (first = atomic_fetch_add(&prober->taken, PROBE_SHARE)) < prober->sequences->count;) {
+        Sequences share = *prober->sequences;
+        share.starts += first;
+        share.count = MIN(share.count - first, PROBE_SHARE);
+        TRY(encoder_run(prober->latents + first * (size_t)packed->layers[packed->count - 1].units,
+                        &prober->exact, scratch, &share, err));
+    }
+    return true;
 }
 
-bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, Error *err) {
-    AUTO(encoder_scratch_free) EncoderScratch *scratch = encoder_scratch_create(encoder, err);
-    TRY(scratch);
-    Prober prober = {*encoder, scratch};
+static bool run_exact(void *context, float *latents, const Sequences *sequences, Error *err) {
+    Prober *prober = context;
+    prober->latents = latents;
+    prober->sequences = sequences;
+    prober->taken = 0;
+    int shares = (int)(sequences->count / PROBE_SHARE) + 1;
+    return threads_run(MIN(prober->threads, shares), probe_shares, prober, err);
+}
+
+bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, int threads,
+                        Error *err) {
+    Prober prober = {.exact = *encoder, .threads = threads};
     for (int n = 1; n <= MAX_TABLE_LENGTH && table_pays(model, n, events); n++) {
         AUTO(table_free)
         Table *table = table_create(model, n, (Oracle){run_exact, &prober, encoder->kernels}, err);

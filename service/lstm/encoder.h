@@ -13,7 +13,8 @@ typedef struct Encoder Encoder;
 Encoder *encoder_create(const Model *model, Error *err);
 // Builds the tables (table.h) that `events` events will repay. Call it at most once, before any
 // run, and only if the input is u.
-bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, Error *err);
+bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, int threads,
+                        Error *err);
 void encoder_free(Encoder *encoder);
 DEFINE_AUTO(Encoder, encoder_free)
 

@@ -31,7 +31,7 @@ static Sequences draw_sequences(Random *random) {
 static float *encode(const Model *model, const Sequences *sequences, uint64_t events) {
     Error err;
     AUTO(encoder_free) Encoder *encoder = encoder_create(model, &err);
-    assert_true(encoder_add_tables(encoder, model, events, &err));
+    assert_true(encoder_add_tables(encoder, model, events, 3, &err));
     AUTO(encoder_scratch_free) EncoderScratch *scratch = encoder_scratch_create(encoder, &err);
     float *latents = allocate(SEQUENCES, sizeof(float) * (size_t)shape_latent(&model->shape), &err);
     assert_true(encoder_run(latents, encoder, scratch, sequences, &err));
