@@ -46,12 +46,20 @@ def _watched(server):
         watcher.join()
 
 
-def long_run(server, folder, events):
-    """The steps by name. Deletes all that it makes."""
-    file, steps = folder / "long.raw", {}
+def long_run(server, folder, events, rounds=1):
+    """The steps by name, each from its quickest round. Deletes all that it makes."""
+    file = folder / "long.raw"
+    run("simulate", "-o", file, "--events", events, "--background-speed", 400)
+    try:
+        runs = [_round(server, file, events) for _ in range(rounds)]
+    finally:
+        file.unlink()
+    return {name: min((r[name] for r in runs), key=lambda step: step.seconds) for name in runs[0]}
+
+
+def _round(server, file, events):
+    steps = {}
     with contextlib.ExitStack() as cleanup:
-        run("simulate", "-o", file, "--events", events, "--background-speed", 400)
-        cleanup.callback(file.unlink)
         with _watched(server) as steps["import"]:
             recording = server.upload(file)
         path = f"/v1/recordings/{recording['id']}"
