@@ -10,7 +10,7 @@ from bench.serving import BLOCK_BYTES, write_and_sync
 from support.long_run import long_run
 
 TARGET = 0.7  # leaves room for the disk, since only the short one fits in the page cache
-# The quickest counts, on both sides: a virtual machine pays dearly for memory that it first touches.
+# The quickest counts, on both sides: a virtual machine is slow to give fresh memory.
 ROUNDS = 3
 STORED_BYTES = 4 + 8  # an event, in the EVT2 original and in the event file
 
