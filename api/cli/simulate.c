@@ -3,8 +3,8 @@
 #include "api/cli/inputs.h"
 #include "api/cli/workspace.h"
 #include "common/text.h"
-#include "service/events/simulator.h"
-#include "service/events/simulator_file.h"
+#include "service/events/simulator/simulator.h"
+#include "service/events/simulator/simulator_file.h"
 
 #define SCRATCH_NAME "scene"
 

@@ -24,7 +24,7 @@ DAT = writers.dat(clip(), 64, 48)
 
 
 def read_labels(path):
-    """(name, split, class, events) for each label, by the layout in storage/event_file.c."""
+    """(name, split, class, events) for each label, by the layout in storage/event_layout.h."""
     data = path.read_bytes()
     count, blocks, clips, labels = struct.unpack_from("<4Q", data, 8)
     address, offset_us = np.frombuffer(data, "<u4", 2 * count, 48).reshape(-1, 2).T

@@ -1,7 +1,7 @@
 // An HDF5 dataset as an array: its numbers' types, and cursors that read it in slabs.
 #pragma once
 
-#include "service/events/arrays.h"
+#include "service/events/tables/arrays.h"
 #include "storage/h5.h"
 
 // Fills in the array's shape and members.

@@ -3,10 +3,10 @@
 #include <matio.h>
 
 #include "common/text.h"
-#include "service/events/arrays.h"
 #include "service/events/formats.h"
 #include "service/events/formats/hdf5_file.h"
 #include "service/events/formats/mat_check.h"
+#include "service/events/tables/arrays.h"
 
 enum { VERSION_AT = 124, ORDER_AT = 126, VERSION_5 = 0x100 };
 enum { MAX_LOADED_MIB = 1024 };

@@ -1,7 +1,7 @@
 // The header of a NumPy array: a signature, a version, a length, and a Python dictionary.
 #pragma once
 
-#include "service/events/arrays.h"
+#include "service/events/tables/arrays.h"
 
 #define NPY_SIGNATURE "\x93NUMPY"
 enum { NPY_PREFIX_BYTES = 12, MAX_NPY_HEADER_BYTES = 1 << 20 };

@@ -1,7 +1,7 @@
 // One NumPy array, read front to back from a source: a .npy file, or an entry of a .npz.
 #pragma once
 
-#include "service/events/arrays.h"
+#include "service/events/tables/arrays.h"
 
 typedef struct {
     Source *source;

@@ -1,8 +1,8 @@
 // Splits a line of text into cells, and reads a cell as a number.
 #pragma once
 
-#include "service/events/columns.h"
 #include "service/events/formats/text_input.h"
+#include "service/events/tables/columns.h"
 
 // A separator is a character, or one of these.
 enum {

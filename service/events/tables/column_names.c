@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "service/events/columns.h"
+#include "service/events/tables/columns.h"
 
 // Each list has a space on both sides of every word.
 static const char *const ROLE_WORDS[] = {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/random.h"
-#include "service/events/simulator.h"
+#include "service/events/simulator/simulator.h"
 
 // Pixels are rendered in runs of this many, so that every loop has a fixed length and vectorises.
 enum { RUN_PIXELS = 16, MAX_SHAPES = 256 };

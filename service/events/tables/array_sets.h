@@ -2,7 +2,7 @@
 // each field.
 #pragma once
 
-#include "service/events/array_table.h"
+#include "service/events/tables/array_table.h"
 
 // Lays out the only set, or the one that the `path` option names. With several and no option, it
 // is ERR_AMBIGUOUS and lists them. Sorts the arrays.

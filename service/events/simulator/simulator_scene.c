@@ -1,4 +1,4 @@
-#include "service/events/simulator_scene.h"
+#include "service/events/simulator/simulator_scene.h"
 
 #include <math.h>
 #include <string.h>

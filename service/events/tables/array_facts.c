@@ -1,4 +1,4 @@
-#include "service/events/array_facts.h"
+#include "service/events/tables/array_facts.h"
 
 #include <stdio.h>
 #include <strings.h>

@@ -2,7 +2,7 @@
 // likelier than each that would give other events. In a real recording the misfits decide by a wide
 // margin. In a file of a few events, the sizes of the numbers do: a reading is the less likely the
 // larger the sensor, the first time and the steps that it implies.
-#include "service/events/column_order.h"
+#include "service/events/tables/column_order.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "service/events/numbers.h"
+#include "service/events/tables/numbers.h"
 
 #include <math.h>
 

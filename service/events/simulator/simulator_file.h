@@ -1,7 +1,7 @@
 // Saves a simulated recording as a camera would.
 #pragma once
 
-#include "service/events/simulator.h"
+#include "service/events/simulator/simulator.h"
 
 // Writes the file at `path`, in the format that the extension of `name` picks: Prophesee EVT2 for
 // .raw and DAT for .dat. Returns its format, width, height, events, on_events, t_first_us,

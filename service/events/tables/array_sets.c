@@ -1,4 +1,4 @@
-#include "service/events/array_sets.h"
+#include "service/events/tables/array_sets.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // bytes. Which of them are events, and how they are read, is decided here for all.
 #pragma once
 
-#include "service/events/numbers.h"
+#include "service/events/tables/numbers.h"
 
 enum { MAX_ARRAYS = 1000000, MAX_ITEM_BYTES = 4096 };
 

@@ -1,12 +1,12 @@
 // The sensor. Time advances in steps in which the scene moves by about a pixel. A pixel fires
 // each time that its level has moved by its threshold, at a time interpolated within the step.
-#include "service/events/simulator.h"
+#include "service/events/simulator/simulator.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "common/limits.h"
-#include "service/events/simulator_scene.h"
+#include "service/events/simulator/simulator_scene.h"
 
 enum {
     DEFAULT_DURATION_US = 1000000,

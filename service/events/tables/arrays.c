@@ -1,10 +1,10 @@
-#include "service/events/arrays.h"
+#include "service/events/tables/arrays.h"
 
 #include <stdio.h>
 
 #include "common/text.h"
-#include "service/events/array_facts.h"
-#include "service/events/array_sets.h"
+#include "service/events/tables/array_facts.h"
+#include "service/events/tables/array_sets.h"
 
 void auto_arrays(Arrays *arrays) {
     for (size_t i = 0; i < arrays->list.count; i++) {

@@ -1,10 +1,10 @@
-#include "service/events/columns.h"
+#include "service/events/tables/columns.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "service/events/column_order.h"
+#include "service/events/tables/column_order.h"
 
 static const char *const ROLE_NAMES[] = {"x", "y", "time", "polarity"};
 

@@ -1,4 +1,4 @@
-#include "service/events/array_table.h"
+#include "service/events/tables/array_table.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // Turns typed columns into events, a slab of rows at a time.
 #pragma once
 
-#include "service/events/arrays.h"
+#include "service/events/tables/arrays.h"
 
 // A stretch of an array that is read front to back, `row_items` items for each event.
 typedef struct {

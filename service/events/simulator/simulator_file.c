@@ -1,4 +1,4 @@
-#include "service/events/simulator_file.h"
+#include "service/events/simulator/simulator_file.h"
 
 #include <endian.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // Numbers as array files store them: of any width and byte order, at any address.
 #pragma once
 
-#include "service/events/columns.h"
+#include "service/events/tables/columns.h"
 
 // A boolean is an unsigned byte. NUMBER_NONE is all else: text, complex numbers, objects.
 typedef enum { NUMBER_NONE, NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_FLOAT } NumberKind;

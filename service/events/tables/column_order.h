@@ -1,7 +1,7 @@
 // Tells the order of unnamed columns from their values.
 #pragma once
 
-#include "service/events/columns.h"
+#include "service/events/tables/columns.h"
 
 // Gives each role that `roles` [width] lacks to one of the `unnamed` columns, of which there are
 // as many as roles are lacking. ERR_AMBIGUOUS unless one order is far likelier than every other.
