@@ -25,7 +25,7 @@ extern const char *const feature_names[FEATURE_COUNT];
 
 typedef struct {
     int count;
-    Feature items[2 * FEATURE_COUNT]; // room for a model's inputs and targets together
+    Feature items[FEATURE_COUNT];
 } FeatureList;
 
 // Whether it is u alone, as in the paper.

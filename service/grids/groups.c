@@ -67,16 +67,16 @@ static size_t select_events(Event *events, size_t count, const Grouping *groupin
 // A quarter of an Event, or a float: one size, so that a loop over both goes into vectors.
 typedef uint32_t Word __attribute__((may_alias));
 
-// `lone` holds each event's only feature, or is NULL.
-HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *lone) {
+// `rows` is read even if they are not `lone` features: a masked load from NULL is very slow.
+HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *rows, bool lone) {
     const Grouping *grouping = slice->grouping;
     uint32_t width = grouping->width;
     uint32_t on_offset = grouping->polarity == POLARITY_SPLIT ? width * grouping->height : 0;
-    const Word *words = (const Word *)slice->events, *loads = (const Word *)lone;
+    const Word *words = (const Word *)slice->events, *loads = (const Word *)rows;
     for (size_t i = 0, count = slice->count; i < count; i++) {
-        uint32_t place = words[4 * i + 2], on = words[4 * i + 3];
+        uint32_t place = words[4 * i + 2], on = words[4 * i + 3], load = loads[i];
         keys[i] = (uint64_t)(on * on_offset + (place >> 16) * width + (place & 0xffff)) << 32 |
-                  (lone ? loads[i] : (uint32_t)i);
+                  (lone ? load : (uint32_t)i);
     }
 }
 
@@ -160,7 +160,7 @@ bool groups_add(Groups *groups, Window *window, ClipSet *set, const Grouping *gr
     Slice slice = {groups->events.items, count, window->t_start_us, window->t_end_us, grouping};
     TRY(count == 0 ||
         features->compute(groups->rows.items, &slice, features->context, &groups->surface, err));
-    make_keys(groups->keys.items, &slice, features->count == 1 ? groups->rows.items : NULL);
+    make_keys(groups->keys.items, &slice, groups->rows.items, features->count == 1);
     const uint64_t *keys = sort_by_cell(groups->keys.items, groups->keys.items + count, count,
                                         bit_width(planes * plane_cells - 1));
     add_features(groups, keys, count, features->count);

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const SampleSpec *spec;
-    FeatureList columns; // the inputs, then the targets
+    FeatureList columns; // each feature of the inputs and targets, once
     Random random;
     Groups groups;
     Window window;
@@ -134,28 +134,45 @@ static bool fill_from_ends(Pool *pool, Error *err) {
     return true;
 }
 
+// Where the feature is among the columns, or their count.
+static int column_of(const FeatureList *columns, Feature feature) {
+    int column = 0;
+    while (column < columns->count && columns->items[column] != feature)
+        column++;
+    return column;
+}
+
+// The wanted features of the pool's first `count` entries, as [events, wanted->count].
+static float *gather(const Pool *pool, size_t count, const FeatureList *wanted, Error *err) {
+    const size_t width = (size_t)pool->columns.count;
+    int columns[FEATURE_COUNT];
+    for (int i = 0; i < wanted->count; i++)
+        columns[i] = column_of(&pool->columns, wanted->items[i]);
+    float *values = allocate(pool->rows.count / width, wanted->count * sizeof *values, err);
+    TRY(values);
+    float *to = values;
+    for (const Entry *entry = pool->entries.items; count > 0; count--, entry++)
+        for (size_t at = entry->start; at < entry->start + entry->length; at += width)
+            for (int i = 0; i < wanted->count; i++)
+                *to++ = pool->rows.items[at + columns[i]];
+    return values;
+}
+
 static Sample *draw_from(Pool *pool, Error *err) {
     AUTO(sample_free) Sample *sample = NEW(Sample, err);
     TRY(sample);
     sample->count = MIN(pool->entries.count, pool->spec->max_sequences);
     TRY(sample->starts = allocate(sample->count + 1, sizeof *sample->starts, err));
-    size_t inputs = (size_t)pool->spec->inputs->count, targets = (size_t)pool->spec->targets->count;
-    size_t events = pool->rows.count / (inputs + targets);
-    TRY(sample->inputs = allocate(events, inputs * sizeof(float), err));
-    TRY(sample->targets = allocate(events, targets * sizeof(float), err));
     Entry *entries = pool->entries.items;
     for (size_t s = 0; s < sample->count; s++) {
         size_t drawn = s + random_below(&pool->random, pool->entries.count - s);
         Entry entry = entries[drawn];
         entries[drawn] = entries[s];
-        size_t event = sample->starts[s];
-        for (size_t at = 0; at < entry.length; at += inputs + targets, event++) {
-            const float *row = pool->rows.items + entry.start + at;
-            memcpy(sample->inputs + event * inputs, row, inputs * sizeof *row);
-            memcpy(sample->targets + event * targets, row + inputs, targets * sizeof *row);
-        }
-        sample->starts[s + 1] = (uint32_t)event;
+        entries[s] = entry;
+        sample->starts[s + 1] = sample->starts[s] + (uint32_t)entry.length / pool->columns.count;
     }
+    TRY(sample->inputs = gather(pool, sample->count, pool->spec->inputs, err));
+    TRY(sample->targets = gather(pool, sample->count, pool->spec->targets, err));
     return TAKE(sample);
 }
 
@@ -163,7 +180,8 @@ Sample *sample_draw(const SampleSpec *spec, Error *err) {
     AUTO(pool) Pool pool = {.spec = spec, .random = {spec->seed}};
     pool.columns = *spec->inputs;
     for (int i = 0; i < spec->targets->count; i++)
-        pool.columns.items[pool.columns.count++] = spec->targets->items[i];
+        if (column_of(&pool.columns, spec->targets->items[i]) == pool.columns.count)
+            pool.columns.items[pool.columns.count++] = spec->targets->items[i];
     if (spec->window->ends_us)
         return fill_from_ends(&pool, err) ? draw_from(&pool, err) : NULL;
     uint64_t total = clips_total_events(spec->clips);
