@@ -68,7 +68,8 @@ static size_t select_events(Event *events, size_t count, const Grouping *groupin
 typedef uint32_t Word __attribute__((may_alias));
 
 // `rows` is read even if they are not `lone` features: a masked load from NULL is very slow.
-HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *rows, bool lone) {
+HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *rows,
+                          bool lone) {
     const Grouping *grouping = slice->grouping;
     uint32_t width = grouping->width;
     uint32_t on_offset = grouping->polarity == POLARITY_SPLIT ? width * grouping->height : 0;

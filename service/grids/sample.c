@@ -35,18 +35,23 @@ static void auto_pool(Pool *pool) {
     free(pool->rows.items);
 }
 
+// Who stays cannot be predicted, so it is settled without a branch before any row moves.
 static void thin(Pool *pool) {
-    size_t count = pool->entries.count;
-    pool->entries.count = pool->rows.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        Entry entry = pool->entries.items[i];
-        if (random_between(&pool->random, 0, 1) >= THINNING)
-            continue;
-        memmove(pool->rows.items + pool->rows.count, pool->rows.items + entry.start,
-                entry.length * sizeof(float));
-        pool->entries.items[pool->entries.count++] = (Entry){pool->rows.count, entry.length};
-        pool->rows.count += entry.length;
+    Entry *entries = pool->entries.items;
+    Random random = pool->random;
+    size_t kept = 0, floats = 0;
+    for (size_t i = 0, count = pool->entries.count; i < count; i++) {
+        entries[kept] = entries[i];
+        kept += random_between(&random, 0, 1) < THINNING;
     }
+    for (size_t i = 0; i < kept; floats += entries[i++].length) {
+        memmove(pool->rows.items + floats, pool->rows.items + entries[i].start,
+                entries[i].length * sizeof(float));
+        entries[i].start = floats;
+    }
+    pool->random = random;
+    pool->entries.count = kept;
+    pool->rows.count = floats;
     pool->chance *= THINNING;
 }
 
