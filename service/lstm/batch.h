@@ -16,6 +16,7 @@ typedef struct {
     // Of the last run:
     const Sequences *sequences;
     bool with_gradient;
+    bool transposed[MAX_SHARDS]; // whether a member's tape has this run's weights
     int shards;
     size_t bounds[MAX_SHARDS + 1]; // in `sorted`
     double losses[MAX_SHARDS];     // sums of absolute errors

@@ -77,7 +77,7 @@ INLINE void multiply_block(const Product *p, int row, int column, int rows, int 
 }
 
 INLINE void multiply_columns(const Product *p, int column, int vectors) {
-    const int most = MIN(MAX_SUMS / vectors, 8);
+    const int most = MIN(MAX_SUMS / (vectors == 3 ? 4 : vectors), 8);
     int row = 0;
     for (; row + most <= p->rows; row += most)
         multiply_block(p, row, column, most, vectors);
@@ -89,13 +89,36 @@ INLINE void multiply_columns(const Product *p, int column, int vectors) {
         multiply_block(p, row, column, 1, vectors);
 }
 
-static void multiply(const Product *p) {
+INLINE void multiply_all(const Product *p) {
     const int vectors = vectors_for(p->columns);
     int done = 0;
     for (; done + 4 <= vectors; done += 4)
         multiply_columns(p, done * LANES, 4);
-    if (done + 2 <= vectors)
-        multiply_columns(p, done * LANES, 2), done += 2;
-    if (done < vectors)
+    if (vectors - done == 3)
+        multiply_columns(p, done * LANES, 3);
+    else if (vectors - done == 2)
+        multiply_columns(p, done * LANES, 2);
+    else if (vectors - done == 1)
         multiply_columns(p, done * LANES, 1);
+}
+
+// out = left * column, for a single column, where multiply() would use one lane of each vector.
+static void multiply_by_column(Rows out, Rows left, const float *column, int rows, int depth) {
+    for (int row = 0; row < rows; row++) {
+        Vec sums = vec_splat(0);
+        for (int at = 0; at < depth; at += LANES)
+            sums = vec_fma(vec_load(row_of(left, row) + at), vec_load(column + at), sums);
+        vec_store(row_of(out, row), (Vec){vec_sum(sums)});
+    }
+}
+
+// Built once for each layout, on a copy that no store can change, so that strides stay in
+// registers.
+static void multiply(const Product *product) {
+    const Product p = *product;
+    if (p.transposed)
+        multiply_all(&(Product){p.out, p.start, p.left, p.right, p.rows, p.columns, p.depth, true});
+    else
+        multiply_all(
+            &(Product){p.out, p.start, p.left, p.right, p.rows, p.columns, p.depth, false});
 }

@@ -41,8 +41,8 @@ INLINE Rows terms_from(float *block, const Stage *stage, int term) {
     return rows_from((Rows){block + stage->at, padded(stage->outputs)}, term);
 }
 
-INLINE Rows transposed_from(const Network *network, const Stage *stage, int column) {
-    return (Rows){network->transposed + stage->transposed_at + column,
+INLINE Rows transposed_from(const Tape *tape, const Stage *stage, int column) {
+    return (Rows){tape->transposed + stage->transposed_at + column,
                   padded(stage->inputs) + padded(stage->units)};
 }
 
@@ -55,33 +55,65 @@ static Rows stage_inputs(const Pass *pass, int k) {
                   padded(inputs)};
 }
 
+// Rows that use as many of a stage's outputs.
+typedef struct {
+    int first, rows, outputs;
+} Band;
+
+// From row `first` on. First events form a band of their own if leaving out gate f saves a vector.
+INLINE Band band_from(const Pass *pass, const Stage *stage, int first) {
+    int without_f = stage->outputs - stage->units;
+    if (first == 0 && vectors_for(without_f) < vectors_for(stage->outputs))
+        return (Band){0, pass->live[0], without_f};
+    return (Band){first, pass->rows - first, stage->outputs};
+}
+
 // outputs = bias + inputs * weights, for all steps at once.
 static void project(Rows outputs, const Pass *pass, int k) {
     const Stage *stage = &pass->network->stages[k];
     float *weights = pass->network->weights;
     Rows bias = {terms_from(weights, stage, stage->inputs + stage->units).values, 0};
-    multiply(&(Product){outputs, bias, stage_inputs(pass, k), terms_from(weights, stage, 0),
-                        pass->rows, stage->outputs, stage->inputs, false});
+    for (int row = 0; row < pass->rows;) {
+        Band band = band_from(pass, stage, row);
+        multiply(&(Product){rows_from(outputs, row), bias, rows_from(stage_inputs(pass, k), row),
+                            terms_from(weights, stage, 0), band.rows, band.outputs, stage->inputs,
+                            false});
+        row += band.rows;
+    }
 }
 
-// Adds to the gradient of `terms` rows of weights, which multiplied `values` in `events` rows.
+// Adds to the gradient of `terms` rows of weights, which multiplied `values` in the band's rows.
 static void add_gradient(const Pass *pass, const Stage *stage, int term, int terms, Rows values,
-                         Rows d_outputs, int events) {
+                         Rows d_outputs, Band band) {
     Rows sums = terms_from(pass->gradient, stage, term);
-    multiply(&(Product){sums, sums, values, d_outputs, terms, stage->outputs, events, true});
+    multiply(&(Product){sums, sums, rows_from(values, band.first), rows_from(d_outputs, band.first),
+                        terms, band.outputs, band.rows, true});
 }
 
-// Leaves the gradient of the stage's inputs in tape->d_hidden.
+// Leaves the gradient of the band's inputs in tape->d_hidden.
+static void pass_gradient_down(const Pass *pass, const Stage *stage, Rows d_outputs, Band band) {
+    Rows d_inputs = rows_from((Rows){pass->tape->d_hidden, padded(stage->inputs)}, band.first);
+    d_outputs = rows_from(d_outputs, band.first);
+    if (stage->inputs == 1 && band.outputs > LANES)
+        multiply_by_column(d_inputs, d_outputs, pass->network->weights + stage->at, band.rows,
+                           band.outputs);
+    else
+        multiply(&(Product){d_inputs, (Rows){0}, d_outputs, transposed_from(pass->tape, stage, 0),
+                            band.rows, stage->inputs, band.outputs, false});
+}
+
 static void project_backward(const Pass *pass, int k, Rows d_outputs) {
     const Stage *stage = &pass->network->stages[k];
     float one = 1;
-    add_gradient(pass, stage, 0, stage->inputs, stage_inputs(pass, k), d_outputs, pass->rows);
-    add_gradient(pass, stage, stage->inputs + stage->units, 1, (Rows){&one, 0}, d_outputs,
-                 pass->rows);
-    if (k > 0)
-        multiply(&(Product){(Rows){pass->tape->d_hidden, padded(stage->inputs)}, (Rows){0},
-                            d_outputs, transposed_from(pass->network, stage, 0), pass->rows,
-                            stage->inputs, stage->outputs, false});
+    for (int row = 0; row < pass->rows;) {
+        Band band = band_from(pass, stage, row);
+        add_gradient(pass, stage, 0, stage->inputs, stage_inputs(pass, k), d_outputs, band);
+        add_gradient(pass, stage, stage->inputs + stage->units, 1, (Rows){&one, 0}, d_outputs,
+                     band);
+        if (k > 0)
+            pass_gradient_down(pass, stage, d_outputs, band);
+        row += band.rows;
+    }
 }
 
 // The sigmoid where gain is 1, and tanh where it is 2.
@@ -89,12 +121,12 @@ INLINE Vec squash(Vec x, Vec gain) {
     return gain / (1 + vec_exp2(x * (gain * (float)-M_LOG2E))) + (1 - gain);
 }
 
-static void activate_gates(Rows gates, int rows, int units) {
+static void activate_gates(Rows gates, int rows, int outputs, int units) {
     static const uint32_t LANE[MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     VecBits lane;
     memcpy(&lane, LANE, sizeof lane);
-    for (int column = 0; column < GATES * units; column += LANES) {
-        VecBits in_g = (VecBits)(lane + (uint32_t)(column - GATE_G * units) < (uint32_t)units);
+    for (int column = 0; column < outputs; column += LANES) {
+        VecBits in_g = (VecBits)(lane + (uint32_t)(column - SLOT_G * units) < (uint32_t)units);
         Vec gain = 1 + (Vec)(in_g & (VecBits)vec_splat(1));
         for (int row = 0; row < rows; row++) {
             float *at = row_of(gates, row) + column;
@@ -111,12 +143,12 @@ static void cells_forward(const Pass *pass, LayerTape tape, int units, int t) {
         for (int s = 0; s < live; s++) {
             const float *gates = tape.gates + (first + s) * gate_stride(units) + unit;
             int at = (first + s) * stride + unit;
-            Vec cell = vec_load(gates + GATE_I * units) * vec_load(gates + GATE_G * units);
+            Vec cell = vec_load(gates + SLOT_I * units) * vec_load(gates + SLOT_G * units);
             if (t > 0)
-                cell = vec_fma(vec_load(gates + GATE_F * units), vec_load(tape.cell + at - back),
+                cell = vec_fma(vec_load(gates + SLOT_F * units), vec_load(tape.cell + at - back),
                                cell);
             Vec squashed = squash(cell, vec_splat(2));
-            Vec hidden = vec_load(gates + GATE_O * units) * squashed;
+            Vec hidden = vec_load(gates + SLOT_O * units) * squashed;
             vec_store(tape.cell + at, cell);
             vec_store(tape.squashed + at, squashed);
             vec_store(tape.hidden + at, hidden);
@@ -145,19 +177,19 @@ static void cells_backward(const Pass *pass, LayerTape tape, int units, int t) {
         // A gate's last vector spills into the next gate, so it is stored first.
         for (int unit = (vectors_for(units) - 1) * LANES; unit >= 0; unit -= LANES) {
             int at = (first + s) * stride + unit;
-            Vec i = vec_load(gates + GATE_I * units + unit),
-                f = vec_load(gates + GATE_F * units + unit);
-            Vec g = vec_load(gates + GATE_G * units + unit),
-                o = vec_load(gates + GATE_O * units + unit);
+            Vec i = vec_load(gates + SLOT_I * units + unit),
+                f = vec_load(gates + SLOT_F * units + unit);
+            Vec g = vec_load(gates + SLOT_G * units + unit),
+                o = vec_load(gates + SLOT_O * units + unit);
             Vec squashed = vec_load(tape.squashed + at), d_h = vec_load(d_hidden + at);
             Vec previous = t > 0 ? vec_load(tape.cell + at - back) : vec_splat(0);
             Vec d_c = s < next_live ? vec_load(d_cells + s * stride + unit) : vec_splat(0);
             d_c = vec_fma(d_h * o, tanh_slope(squashed), d_c);
             vec_store(d_cells + s * stride + unit, d_c * f);
-            vec_store(d_gates + GATE_I * units + unit, d_c * g * sigmoid_slope(i));
-            vec_store(d_gates + GATE_F * units + unit, d_c * previous * sigmoid_slope(f));
-            vec_store(d_gates + GATE_G * units + unit, d_c * i * tanh_slope(g));
-            vec_store(d_gates + GATE_O * units + unit, d_h * squashed * sigmoid_slope(o));
+            vec_store(d_gates + SLOT_I * units + unit, d_c * g * sigmoid_slope(i));
+            vec_store(d_gates + SLOT_O * units + unit, d_h * squashed * sigmoid_slope(o));
+            vec_store(d_gates + SLOT_G * units + unit, d_c * i * tanh_slope(g));
+            vec_store(d_gates + SLOT_F * units + unit, d_c * previous * sigmoid_slope(f));
         }
     }
 }
@@ -174,7 +206,8 @@ static void layer_forward(const Pass *pass, int k) {
             multiply(&(Product){now, now, rows_from(previous_h, pass->first[t]),
                                 terms_from(pass->network->weights, stage, stage->inputs),
                                 pass->live[t], stage->outputs, stage->units, false});
-        activate_gates(now, pass->live[t], stage->units);
+        activate_gates(now, pass->live[t], band_from(pass, stage, pass->first[t]).outputs,
+                       stage->units);
         cells_forward(pass, *tape, stage->units, t);
     }
 }
@@ -189,14 +222,13 @@ static void layer_backward(const Pass *pass, int k) {
         cells_backward(pass, *tape, stage->units, t);
         Rows before = rows_from(d_hidden, pass->first[t - 1]);
         multiply(&(Product){before, before, rows_from(d_gates, pass->first[t]),
-                            transposed_from(pass->network, stage, padded(stage->inputs)),
+                            transposed_from(pass->tape, stage, padded(stage->inputs)),
                             pass->live[t], stage->units, stage->outputs, false});
     }
     cells_backward(pass, *tape, stage->units, 0);
-    int later = pass->first[1];
     add_gradient(pass, stage, stage->inputs, stage->units,
-                 rows_from((Rows){tape->previous_h, padded(stage->units)}, later),
-                 rows_from(d_gates, later), pass->rows - later);
+                 (Rows){tape->previous_h, padded(stage->units)}, d_gates,
+                 band_from(pass, stage, pass->first[1]));
     project_backward(pass, k, d_gates);
 }
 

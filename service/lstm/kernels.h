@@ -46,11 +46,14 @@ typedef struct {
     bool resolved;        // false if the model is too rough for the table as a whole
 } Table;
 
+// The order of the gates in training. A first event has no cell to forget, and stops short of f.
+enum { SLOT_I, SLOT_O, SLOT_G, SLOT_F };
+
 // An LSTM layer or the head, for training: outputs = [inputs, recurrent inputs, 1] * weights.
 typedef struct {
     int inputs, units, outputs; // the head has no units
     size_t at;                  // in weights and gradients: [inputs + units + 1, padded(outputs)]
-    size_t transposed_at;       // [outputs, padded(inputs) + padded(units)]
+    size_t transposed_at;       // in a tape: [outputs, padded(inputs) + padded(units)]
 } Stage;
 
 // The autoencoder, laid out for training. Padding is zero and stays zero.
@@ -58,7 +61,7 @@ typedef struct {
     int layers; // LSTM stages; the head follows them
     Stage stages[2 * MAX_LAYERS + 1];
     size_t size, transposed_size; // floats
-    float *weights, *transposed;
+    float *weights;
 } Network;
 
 // What the forward pass keeps of one layer. A row is an event.
@@ -76,7 +79,8 @@ static inline int gate_stride(int units) {
 typedef struct {
     LayerTape layers[2 * MAX_LAYERS];
     float *inputs, *latents, *d_outputs, *d_hidden, *d_cell;
-    float *block; // owns all of the above
+    float *transposed; // [transposed_size]; a shared copy would cross between cores at every step
+    float *block;      // owns all of the above
 } Tape;
 
 // Some of a set's sequences, longest first.
@@ -108,7 +112,7 @@ typedef struct {
     size_t (*look_up)(float *latents, const Table *table, const Sequences *sequences,
                       uint32_t *pending, uint32_t *spare, size_t count);
     // The sum of absolute errors over at most PACK_EVENTS events. Adds that sum's gradient to
-    // `gradient`, unless it is NULL.
+    // `gradient`, unless it is NULL; for that, tape->transposed must be up to date.
     double (*backpropagate)(float *gradient, const Tape *tape, const Network *network,
                             Selection pack);
     // Updates weights [begin, end), both multiples of MAX_LANES.

@@ -1,14 +1,23 @@
 #include "service/lstm/network.h"
 
+#include "common/clones.h"
+
+static int column_of(const Stage *stage, int output) {
+    static const int SLOTS[GATES] = {
+        [GATE_I] = SLOT_I, [GATE_F] = SLOT_F, [GATE_G] = SLOT_G, [GATE_O] = SLOT_O};
+    const int units = stage->units;
+    return units ? SLOTS[output / units] * units + output % units : output;
+}
+
 // Copies between a model's matrix [outputs, terms] and a stage's rows [terms, padded(outputs)].
 // Returns the row after them.
-static float *copy_terms(float *rows, float *matrix, int outputs, int terms, bool to_model) {
-    for (int term = 0; term < terms; term++, rows += padded(outputs))
-        for (int output = 0; output < outputs; output++) {
+static float *copy_terms(float *rows, float *matrix, const Stage *stage, int terms, bool to_model) {
+    for (int term = 0; term < terms; term++, rows += padded(stage->outputs))
+        for (int output = 0; output < stage->outputs; output++) {
             if (to_model)
-                matrix[output * terms + term] = rows[output];
+                matrix[output * terms + term] = rows[column_of(stage, output)];
             else
-                rows[output] = matrix[output * terms + term];
+                rows[column_of(stage, output)] = matrix[output * terms + term];
         }
     return rows;
 }
@@ -27,9 +36,9 @@ static void copy_all(float *values, const Model *model, const Network *network, 
         const Stage *stage = &network->stages[k];
         Layer layer = stage_layer(model, k);
         float *rows = values + stage->at;
-        rows = copy_terms(rows, layer.weight_ih, stage->outputs, layer.inputs, to_model);
-        rows = copy_terms(rows, layer.weight_hh, stage->outputs, layer.units, to_model);
-        copy_terms(rows, layer.bias, stage->outputs, 1, to_model);
+        rows = copy_terms(rows, layer.weight_ih, stage, layer.inputs, to_model);
+        rows = copy_terms(rows, layer.weight_hh, stage, layer.units, to_model);
+        copy_terms(rows, layer.bias, stage, 1, to_model);
     }
 }
 
@@ -46,10 +55,7 @@ Network *network_create(const Model *model, Error *err) {
         network->transposed_size += (size_t)outputs * (padded(layer.inputs) + padded(layer.units));
     }
     TRY(network->weights = allocate_aligned(network->size, sizeof(float), err));
-    TRY(network->transposed = allocate_aligned(network->transposed_size, sizeof(float), err));
     copy_all(network->weights, model, network, false);
-    for (int k = 0; k <= network->layers; k++)
-        network_transpose(network, k);
     return TAKE(network);
 }
 
@@ -57,19 +63,50 @@ void network_free(Network *network) {
     if (!network)
         return;
     free(network->weights);
-    free(network->transposed);
     free(network);
 }
 
-void network_transpose(Network *network, int k) {
-    const Stage stage = network->stages[k];
-    const int stride = padded(stage.inputs) + padded(stage.units);
-    const float *row = network->weights + stage.at;
-    for (int term = 0; term < stage.inputs + stage.units; term++, row += padded(stage.outputs)) {
-        int column = term < stage.inputs ? term : padded(stage.inputs) + term - stage.inputs;
-        float *to = network->transposed + stage.transposed_at + column;
-        for (int output = 0; output < stage.outputs; output++, to += stride)
-            *to = row[output];
+typedef float Quad __attribute__((vector_size(16)));
+
+INLINE void transpose_four_by_four(float *to, ptrdiff_t to_stride, const float *from,
+                                   ptrdiff_t from_stride) {
+    Quad a = *(const Quad *)from, b = *(const Quad *)(from + from_stride);
+    Quad c = *(const Quad *)(from + 2 * from_stride), d = *(const Quad *)(from + 3 * from_stride);
+    Quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    Quad ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    Quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+    Quad cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+    *(Quad *)to = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+    *(Quad *)(to + to_stride) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+    *(Quad *)(to + 2 * to_stride) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+    *(Quad *)(to + 3 * to_stride) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+}
+
+// From `terms` rows of the stage's weights to as many columns.
+static void transpose_terms(float *to, const float *from, Stage stage, int terms) {
+    const ptrdiff_t to_stride = padded(stage.inputs) + padded(stage.units);
+    const ptrdiff_t from_stride = padded(stage.outputs);
+    int term = 0;
+    for (; term + 4 <= terms && stage.outputs % 4 == 0; term += 4)
+        for (int output = 0; output < stage.outputs; output += 4)
+            transpose_four_by_four(to + output * to_stride + term, to_stride,
+                                   from + term * from_stride + output, from_stride);
+    for (; term < terms; term++)
+        for (int output = 0; output < stage.outputs; output++)
+            to[output * to_stride + term] = from[term * from_stride + output];
+}
+
+void tape_transpose(const Tape *tape, const Network *network) {
+    // Another core has just written them.
+    for (size_t at = 0; at < network->size; at += MAX_LANES)
+        __builtin_prefetch(network->weights + at);
+    for (int k = 0; k <= network->layers; k++) {
+        const Stage stage = network->stages[k];
+        const float *from = network->weights + stage.at;
+        float *to = tape->transposed + stage.transposed_at;
+        transpose_terms(to, from, stage, stage.inputs);
+        transpose_terms(to + padded(stage.inputs), from + stage.inputs * padded(stage.outputs),
+                        stage, stage.units);
     }
 }
 
@@ -104,7 +141,8 @@ static size_t lay_out_tape(Tape *tape, const Network *network) {
     tape->d_outputs = next_rows(tape, &floats, MAX(GATES * widest, targets));
     tape->d_hidden = next_rows(tape, &floats, widest);
     tape->d_cell = next_rows(tape, &floats, widest);
-    return floats;
+    tape->transposed = tape->block ? tape->block + floats : NULL;
+    return floats + network->transposed_size;
 }
 
 bool tape_init(Tape *tape, const Network *network, Error *err) {

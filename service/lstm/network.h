@@ -7,8 +7,8 @@ Network *network_create(const Model *model, Error *err);
 void network_free(Network *network);
 DEFINE_AUTO(Network, network_free)
 
-// Brings stage k's transposed copy up to date with its weights.
-void network_transpose(Network *network, int k);
+// Brings tape->transposed up to date with the weights.
+void tape_transpose(const Tape *tape, const Network *network);
 // values: [network->size], laid out like the weights.
 void network_export(Model *model, const Network *network, float *values);
 

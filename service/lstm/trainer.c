@@ -60,10 +60,9 @@ DEFINE_AUTO(Trainer, trainer_free)
 static void update_stage(void *context, int k, int member) {
     (void)member;
     Trainer *trainer = context;
-    Network *network = trainer->state.network;
+    const Network *network = trainer->state.network;
     size_t end = k < network->layers ? network->stages[k + 1].at : network->size;
     trainer->batch->kernels->adam(&trainer->adam, network->stages[k].at, end);
-    network_transpose(network, k);
 }
 
 static void update_weights(Trainer *trainer, Crew *crew) {

@@ -68,6 +68,18 @@ INLINE Vec vec_splat(float value) {
     return value - (Vec){0};
 }
 
+INLINE float vec_sum(Vec x) {
+#ifdef __AVX512F__
+    return _mm512_reduce_add_ps(x);
+#else
+    float sum = x[0];
+    UNROLLED for (int lane = 1; lane < LANES; lane++) {
+        sum += x[lane];
+    }
+    return sum;
+#endif
+}
+
 INLINE int vectors_for(int floats) {
     return (floats + LANES - 1) / LANES;
 }
