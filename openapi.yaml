@@ -1532,13 +1532,13 @@ components:
           minimum: 1
           maximum: 2305843009213693952
           description: A window for each span of this many microseconds.
-        whole: {type: boolean, description: Each recording as one window.}
+        whole: {type: boolean, description: Each clip as one window.}
         origin_us:
           type: integer
           format: int64
           minimum: -2305843009213693952
           maximum: 2305843009213693952
-          description: Where the first window by time starts. By default, at the first event.
+          description: Where the first window by time starts. By default, at the range's start, else the first event.
         tail:
           type: string
           enum: [keep, drop]
@@ -1605,7 +1605,7 @@ components:
           minLength: 1
           description: >-
             A model to fine-tune. It settles the preset, the layers and the features, and its window
-            and polarity become the defaults.
+            and polarity become the defaults, and so do its denoise and downscale.
         validation_split:
           type: string
           minLength: 1
@@ -1653,11 +1653,11 @@ components:
           minimum: 1
           maximum: 10000000
           default: 100000
-          description: The size of the even sample of sequences. A tenth of it validates.
+          description: The size of the even sample of sequences. A tenth validates, unless `validation_split` is given.
 
     EncodeSpec:
       type: object
-      description: The window and the polarity default to those that the model was trained with.
+      description: The window, polarity, denoise and downscale default to those that the model was trained with.
       required: [type]
       oneOf: [{required: [recordings]}, {required: [dataset]}]
       additionalProperties: false
