@@ -16,6 +16,7 @@
     X(ERR_IN_USE, "in_use", 409)                                                                   \
     X(ERR_CONFLICT, "conflict", 409)                                                               \
     X(ERR_TOO_LARGE, "too_large", 413)                                                             \
+    X(ERR_QUOTA, "quota_exceeded", 413)                                                            \
     X(ERR_RANGE, "range_not_satisfiable", 416)                                                     \
     X(ERR_INVALID, "invalid_value", 422)                                                           \
     X(ERR_UNREADABLE, "unreadable_file", 422)                                                      \
@@ -23,6 +24,8 @@
     X(ERR_LIMIT, "limit_exceeded", 422)                                                            \
     X(ERR_NO_EVENTS, "no_events", 422)                                                             \
     X(ERR_DIVERGED, "diverged", 422)                                                               \
+    X(ERR_KEY_REUSED, "idempotency_key_reused", 422)                                               \
+    X(ERR_TOO_MANY, "too_many_requests", 429)                                                      \
     X(ERR_CRASHED, "worker_crashed", 500)                                                          \
     X(ERR_NO_MEMORY, "out_of_memory", 503)                                                         \
     X(ERR_UNAVAILABLE, "unavailable", 503)                                                         \

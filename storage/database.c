@@ -98,6 +98,10 @@ static bool append_row(json_t *values, size_t *bytes, sqlite3_stmt *statement, E
     return true;
 }
 
+const char *sql_integer(char text[24], int64_t number) {
+    return sqlite3_snprintf(24, text, "%lld", (long long)number);
+}
+
 DEFINE_AUTO(sqlite3_stmt, sqlite3_reset)
 
 json_t *sql_page(Connection *connection, const char *sql, Parameters parameters, size_t max_bytes,

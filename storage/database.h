@@ -35,6 +35,9 @@ typedef struct {
 #define PARAMETERS(...)                                                                            \
     ((Parameters){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
 #define NO_PARAMETERS ((Parameters){0})
+// A number as a parameter. The text lasts until the end of the enclosing block.
+#define SQL_INTEGER(number) sql_integer((char[24]){0}, number)
+const char *sql_integer(char text[24], int64_t number);
 
 // Statements are prepared once for each connection. Each column that they return holds JSON, which
 // after a NUL is left unparsed (see json_verbatim_text()). sql_values() gives an array of all

@@ -1,9 +1,12 @@
 #include "storage/queue.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "storage/retries.h"
+#include "storage/turns.h"
 
 // `ids` is an array.
 static bool add_links(Connection *writer, const char *job, Kind kind, const json_t *ids,
@@ -19,49 +22,99 @@ static bool add_links(Connection *writer, const char *job, Kind kind, const json
            sql_run(writer, sql, PARAMETERS(kind_noun(kind), text, job), err);
 }
 
-json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, bool is_short,
-                  Error *err) {
-    char id[ID_SIZE], now[TIMESTAMP_SIZE];
-    TRY(id_generate(id, kind_id_prefix(KIND_JOB), err));
-    const json_t *ids = json_object_get(spec, "recordings");
-    json_auto_t *rest = json_copy((json_t *)spec);
-    if (ids)
-        json_object_set_new(rest, "recordings", json_array());
-    AUTO(free) char *text = json_dumps(rest, JSON_COMPACT);
-    AUTO(free) char *recordings = json_dumps(ids, JSON_COMPACT);
-    if (!text || (ids && !recordings))
-        FAIL(err, ERR_NO_MEMORY, "out of memory");
-    AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
-    TRY(writer);
+// A job's columns `spec` and `recordings`.
+typedef struct {
+    const char *spec, *recordings;
+} SpecText;
+
+// Sets `id` if the user has such a job.
+static bool find_like(Connection *writer, const NewJob *job, SpecText text, char id[ID_SIZE],
+                      Error *err) {
+    static const char sql[] =
+        "SELECT json_quote(id) FROM jobs INDEXED BY jobs_by_spec WHERE owner = ?1 AND spec = ?2"
+        " AND substr(coalesce(recordings, ''), 1, 128) = substr(coalesce(?3, ''), 1, 128)"
+        " AND recordings IS ?3 AND (status IN ('queued', 'running') OR status = 'succeeded'"
+        "  AND EXISTS (SELECT 1 FROM artifacts WHERE job = jobs.id"
+        "              AND (expires_at IS NULL OR expires_at > ?4))"
+        "  AND (type <> 'train' OR result ->> 'model' IN (SELECT id FROM models)))"
+        " ORDER BY status = 'succeeded' DESC, seq DESC LIMIT 1";
+    char now[TIMESTAMP_SIZE];
+    json_auto_t *like = sql_value(
+        writer, sql,
+        PARAMETERS(job->creator.user, text.spec, text.recordings, clock_timestamp(now)), err);
+    if (json_is_string(like))
+        snprintf(id, ID_SIZE, "%s", json_string_value(like));
+    return like != NULL;
+}
+
+static bool insert_job(Connection *writer, const NewJob *job, SpecText text, char id[ID_SIZE],
+                       Error *err) {
+    json_auto_t *usage = users_usage(writer, job->creator.user, err);
+    TRY(usage && id_generate(id, kind_id_prefix(KIND_JOB), err));
+    if (json_integer_value(json_object_get(usage, "queued_jobs")) >= job->max_queued)
+        FAIL(err, ERR_TOO_MANY,
+             "you already have %" PRId64 " jobs queued, which is the limit (--max-queued-jobs); "
+             "wait for some to start, or cancel them",
+             job->max_queued);
+    char now[TIMESTAMP_SIZE];
     TRY(sql_run(writer,
-                "INSERT INTO jobs (id, type, name, created_at, spec, recordings, short)"
-                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-                PARAMETERS(id, json_text_at(spec, "type"), json_text_at(spec, "name"),
-                           clock_timestamp(now), text, recordings, is_short ? "1" : "0"),
+                "INSERT INTO jobs (id, type, name, created_at, spec, recordings, short, owner)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+                PARAMETERS(id, json_text_at(job->spec, "type"), json_text_at(job->spec, "name"),
+                           clock_timestamp(now), text.spec, text.recordings,
+                           SQL_INTEGER(job->is_short), job->creator.user),
                 err));
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
-        const json_t *needed = json_object_get(needs, kind_noun(kind));
+        const json_t *needed = json_object_get(job->needs, kind_noun(kind));
         TRY(!needed || add_links(writer, id, kind, needed, err));
     }
-    json_auto_t *job = catalogue_find(writer, KIND_JOB, id, err);
-    TRY(job && database_commit(writer, err));
-    return TAKE(job);
+    return true;
+}
+
+json_t *queue_add(Database *database, const NewJob *job, Error *err) {
+    const json_t *ids = json_object_get(job->spec, "recordings");
+    json_auto_t *rest = json_copy((json_t *)job->spec);
+    if (ids)
+        json_object_set_new(rest, "recordings", json_array());
+    AUTO(free) char *spec = json_dumps(rest, JSON_COMPACT);
+    AUTO(free) char *recordings = json_dumps(ids, JSON_COMPACT);
+    if (!spec || (ids && !recordings))
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    SpecText text = {spec, recordings};
+    char id[ID_SIZE] = "";
+    AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
+    TRY(writer && (!job->reuse || find_like(writer, job, text, id, err)));
+    bool reused = id[0];
+    TRY(reused || insert_job(writer, job, text, id, err));
+    TRY(retries_record(writer, &job->creator, id, err));
+    json_auto_t *document = catalogue_find(writer, ANY_VIEWER, KIND_JOB, id, err);
+    TRY(document && database_commit(writer, err));
+    if (job->reuse)
+        json_object_set_new(document, "reused", json_boolean(reused));
+    return TAKE(document);
 }
 
 // Moves between queued and running are lazy: after a power cut, both mean that the job runs again.
 
+// clang-format off
+#define NEXT_JOB(index, condition)                                                                 \
+    "(SELECT (SELECT min(seq) FROM jobs INDEXED BY " index                                         \
+    "         WHERE status = 'queued' AND owner = users.name" condition ") AS oldest"              \
+    " FROM users WHERE queued > 0 AND oldest IS NOT NULL ORDER BY " TURN_ORDER("users") " LIMIT 1)"
+
+static const char claim_sql[] =
+    "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1) WHERE seq = (SELECT"
+    " CASE WHEN count(*) < CAST(?2 AS INTEGER) THEN " NEXT_JOB("jobs_in_line", "")
+    "      WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1)"
+    "      THEN " NEXT_JOB("jobs_by_length", " AND short = 1")
+    " END FROM jobs WHERE status = 'running') RETURNING json_quote(id)";
+// clang-format on
+
 bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err) {
-    static const char sql[] =
-        "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1) WHERE seq = (SELECT"
-        " CASE WHEN count(*) < CAST(?2 AS INTEGER)"
-        "      THEN (SELECT min(seq) FROM jobs WHERE status = 'queued')"
-        "      WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1)"
-        "      THEN (SELECT min(seq) FROM jobs WHERE status = 'queued' AND short = 1)"
-        " END FROM jobs WHERE status = 'running') RETURNING json_quote(id)";
-    char now[TIMESTAMP_SIZE], most[24];
-    snprintf(most, sizeof most, "%zu", workers);
+    char now[TIMESTAMP_SIZE];
     json_auto_t *claimed =
-        database_change(database, COMMIT_LAZY, sql, PARAMETERS(clock_timestamp(now), most), err);
+        database_change(database, COMMIT_LAZY, claim_sql,
+                        PARAMETERS(clock_timestamp(now), SQL_INTEGER((int64_t)workers)), err);
     TRY(claimed);
     snprintf(id, ID_SIZE, "%s", json_is_string(claimed) ? json_string_value(claimed) : "");
     return true;
@@ -85,9 +138,8 @@ bool queue_retry(Database *database, const char *id, int max_tries, bool *queued
     static const char sql[] =
         "UPDATE jobs SET status = 'queued', started_at = NULL, crashes = crashes + 1"
         " WHERE id = ?1 AND status = 'running' AND crashes + 1 < CAST(?2 AS INTEGER) RETURNING seq";
-    char tries[16];
-    snprintf(tries, sizeof tries, "%d", max_tries);
-    json_auto_t *row = database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, tries), err);
+    json_auto_t *row =
+        database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, SQL_INTEGER(max_tries)), err);
     *queued = json_is_integer(row);
     return row != NULL;
 }

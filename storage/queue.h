@@ -5,13 +5,21 @@
 #include "storage/catalogue.h"
 #include "storage/ids.h"
 
-// Queues a job durably, and returns it. `needs` holds an array of ids under the noun of each kind
-// of input. One that has been deleted meanwhile is ERR_NOT_FOUND, and from here on none can be.
-json_t *queue_add(Database *database, const json_t *spec, const json_t *needs, bool is_short,
-                  Error *err);
+typedef struct {
+    Creator creator;
+    const json_t *spec;
+    const json_t *needs; // an array of ids under the noun of each kind of input
+    bool is_short;
+    bool reuse;         // take the user's like job, if it is unfinished or still has all it made
+    int64_t max_queued; // of this user's
+} NewJob;
 
-// Marks the oldest queued job as running, if fewer than `workers` run; or the oldest short one, if
-// just so many, and several, run and one is long. `id` is empty if there is none.
+// Queues a job durably, and returns it. An input that has been deleted meanwhile is ERR_NOT_FOUND,
+// and from here on none can be.
+json_t *queue_add(Database *database, const NewJob *job, Error *err);
+
+// Marks the next queued job (turns.h) as running, if fewer than `workers` run; or the next short
+// one, if just so many, and several, run and one is long. `id` is empty if there is none.
 bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err);
 // The id of the model that an unfinished job needs, or JSON's null.
 json_t *queue_needed_model(Database *database, const char *id, Error *err);

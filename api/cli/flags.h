@@ -16,6 +16,7 @@ typedef struct {
     // Fields that share a name with those of another group, and the word put before their flags.
     const char *const *prefixed;
     const char *prefix;
+    bool environment; // its flags may also come from EVENT_LSTM_* variables
 } FlagGroup;
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -7,19 +7,9 @@
 #include "common/threads.h"
 #include "service/lstm/encoder.h"
 
-static const Field server_fields[] = {
-    {FIELD(ServerOptions, listen, FIELD_TEXT), .fallback = "127.0.0.1:8080",
-     .help = "HOST:PORT; port 0 takes any free one"},
-    {FIELD(ServerOptions, no_auth, FIELD_BOOL),
-     .help = "ask for no token; on loopback only, for a machine with one user"},
-    {FIELD(ServerOptions, max_json_bytes, FIELD_INTEGER), .fallback = "16777216", .min = 1,
-     .max = 0x1p31, .help = "the largest JSON body"},
-    {0},
-};
-
-#define IMPORT_LIMIT(member)                                                                       \
-    .name = "import_" #member, .type = FIELD_INTEGER,                                              \
-    .offset = offsetof(LibraryOptions, import.member)
+#define LIMIT(group, member)                                                                       \
+    .name = #group "_" #member, .type = FIELD_INTEGER,                                             \
+    .offset = offsetof(LibraryOptions, group.member) /* NOLINT(bugprone-macro-parentheses) */
 
 static const Field library_fields[] = {
     {FIELD(LibraryOptions, data, FIELD_TEXT), .fallback = "event-lstm-data",
@@ -30,21 +20,38 @@ static const Field library_fields[] = {
      .help = "threads for each job and each upload (default: one for each core)"},
     {FIELD(LibraryOptions, max_upload_bytes, FIELD_INTEGER), .fallback = "274877906944", .min = 1,
      .max = 0x1p53, .help = "the largest upload"},
-    {IMPORT_LIMIT(memory_bytes), .min = 0x1p24, .max = 0x1p53,
+    {LIMIT(import, memory_bytes), .min = 0x1p24, .max = 0x1p53,
      .help = "memory for reading one upload (default: 2 GiB, and more for a large one)"},
-    {IMPORT_LIMIT(cpu_seconds), .min = 1, .max = 1e9,
+    {LIMIT(import, cpu_seconds), .min = 1, .max = 1e9,
      .help = "CPU time for reading one upload (default: 60, and 4 more for each MiB)"},
-    {IMPORT_LIMIT(output_bytes), .min = 0x1p20, .max = 0x1p53,
+    {LIMIT(import, output_bytes), .min = 0x1p20, .max = 0x1p53,
      .help = "what one upload may unpack to (default: from 8 GiB to 1 TiB, by its size)"},
-    {IMPORT_LIMIT(stall_seconds), .fallback = "300", .min = 1, .max = 1e9,
+    {LIMIT(import, stall_seconds), .fallback = "300", .min = 1, .max = 1e9,
      .help = "how long reading an upload may stand still"},
+    {LIMIT(job, memory_bytes), .min = 0x1p24, .max = 0x1p53,
+     .help = "memory for one job (default: a share of the machine's)"},
+    {LIMIT(job, seconds), .min = 1, .max = 1e9,
+     .help = "how long one job may run (default: no limit)"},
+    {FIELD(LibraryOptions, quota_bytes, FIELD_INTEGER), .min = 1, .max = 0x1p53,
+     .help = "what each user may store (default: no limit)"},
+    {FIELD(LibraryOptions, max_queued_jobs, FIELD_INTEGER), .fallback = "10000", .min = 1,
+     .max = 1e9, .help = "jobs that each user may have waiting"},
+    {FIELD(LibraryOptions, artifact_expiry_seconds, FIELD_INTEGER), .min = 1, .max = 1e9,
+     .help = "delete new artifacts after this time (default: never)"},
+    {FIELD(LibraryOptions, upload_expiry_seconds, FIELD_INTEGER), .fallback = "604800", .min = 1,
+     .max = 1e9, .help = "delete a resumable upload this long after its last write"},
+    {FIELD(LibraryOptions, idempotency_seconds, FIELD_INTEGER), .fallback = "86400", .min = 1,
+     .max = 1e9, .help = "how long an Idempotency-Key is remembered"},
     {0},
 };
 
 enum { SERVER_FLAGS, LIBRARY_FLAGS };
-static const FlagGroup server_flags = {.title = "Network", .fields = server_fields};
-static const FlagGroup library_flags = {
-    .title = "Storage and jobs", .fields = library_fields, .paths = NAMES("data")};
+static const FlagGroup server_flags = {
+    .title = "Network", .fields = server_fields, .environment = true};
+static const FlagGroup library_flags = {.title = "Storage and jobs",
+                                        .fields = library_fields,
+                                        .paths = NAMES("data"),
+                                        .environment = true};
 
 static bool announce_token(Library *library, const char *data, Error *err) {
     bool created;

@@ -10,4 +10,4 @@ void job_cache_free(JobCache *cache);
 DEFINE_AUTO(JobCache, job_cache_free)
 
 // The job as it is now, as verbatim JSON text (common/json.h).
-json_t *job_cache_get(JobCache *cache, Library *library, const char *id, Error *err);
+json_t *job_cache_get(JobCache *cache, const Caller *caller, const char *id, Error *err);

@@ -62,7 +62,7 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
                                       const char *value) {
     (void)kind;
     QueryReader *reader = context;
-    if (!*key && !value) // a stray '&'
+    if ((!*key && !value) || strcmp(key, TICKET_PARAMETER) == 0) // the first is a stray '&'
         return MHD_YES;
     value = value ? value : "";
     AUTO(free) char *name = url_decode(key, strlen(key), reader->err);

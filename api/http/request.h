@@ -10,7 +10,7 @@ typedef struct Body Body;
 
 typedef struct {
     struct MHD_Connection *connection;
-    Library *library;
+    Caller caller; // has a user once access has been checked
     JobCache *jobs;
     const atomic_bool *stopping; // the server's
     const char *method;
@@ -19,6 +19,7 @@ typedef struct {
     char *id;         // the decoded {id} of the path, or NULL
     json_t *options;  // the query's parameters, and an upload's form fields
     Body *body;
+    bool replayed; // an earlier request with its Idempotency-Key did the work
 
     unsigned status;
     struct MHD_Response *response;
@@ -40,5 +41,6 @@ char *url_decode(const char *text, size_t length, Error *err);
 // Adds one of `fields` to the options. A name that is there already is refused.
 bool request_set_option(Request *request, const Field *fields, const char *name, const char *text,
                         Error *err);
-// Adds every query parameter.
+// Adds every query parameter but this one, which is for the access check.
+#define TICKET_PARAMETER "ticket"
 bool request_read_query(Request *request, const Field *fields, Error *err);

@@ -8,7 +8,15 @@
 static const struct {
     const char *name;
     unsigned bit;
-} methods[] = {{"GET", GET}, {"HEAD", GET}, {"POST", POST}, {"PUT", PUT}, {"DELETE", DELETE}};
+} methods[] = {{"GET", GET},     {"HEAD", GET},      {"POST", POST},      {"PUT", PUT},
+               {"PATCH", PATCH}, {"DELETE", DELETE}, {"OPTIONS", OPTIONS}};
+
+static const Route *const route_tables[] = {object_routes, create_routes, upload_routes,
+                                            checkpoint_routes, ticket_routes};
+
+#define EACH_ROUTE(route)                                                                          \
+    for (size_t table = 0; table < COUNT_OF(route_tables); table++)                                \
+        for (const Route *route = route_tables[table]; (route)->path; (route)++)
 
 static unsigned method_bit(const char *name) {
     for (size_t i = 0; i < COUNT_OF(methods); i++)
@@ -35,15 +43,15 @@ static bool matches(const char *pattern, const char *path, const char **id) {
 static unsigned allowed_methods(const char *path) {
     unsigned allowed = 0;
     const char *id;
-    for (const Route *route = routes; route->path; route++)
-        if (matches(route->path, path, &id))
-            allowed |= route->methods;
+    EACH_ROUTE(route)
+    if (matches(route->path, path, &id))
+        allowed |= route->methods;
     return allowed;
 }
 
 const Route *router_find(Request *request, Error *err) {
     unsigned method = method_bit(request->method);
-    for (const Route *route = routes; route->path; route++) {
+    EACH_ROUTE(route) {
         const char *id;
         if (!(route->methods & method) || !matches(route->path, request->path, &id))
             continue;

@@ -4,7 +4,14 @@
 #include "api/http/body.h"
 
 // GET brings HEAD with it.
-enum { GET = 1 << 0, POST = 1 << 1, PUT = 1 << 2, DELETE = 1 << 3 };
+enum {
+    GET = 1 << 0,
+    POST = 1 << 1,
+    PUT = 1 << 2,
+    DELETE = 1 << 3,
+    PATCH = 1 << 4,
+    OPTIONS = 1 << 5
+};
 
 typedef struct {
     unsigned methods;
@@ -13,9 +20,12 @@ typedef struct {
     Kind kind;
     const BodyReader *body;           // NULL for ignored_body
     const Field *(*query)(Kind kind); // the parameters that it takes; NULL for none
+    bool (*finish_reply)(Request *request, Error *err); // for every answer, errors too; or NULL
 } Route;
 
-extern const Route routes[];
+// Each area has its table. openapi.yaml describes every row.
+extern const Route object_routes[], create_routes[], upload_routes[], checkpoint_routes[],
+    ticket_routes[];
 
 // Sets the request's `id` and `kind`. On ERR_METHOD, router_add_allow() completes the answer.
 const Route *router_find(Request *request, Error *err);

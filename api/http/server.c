@@ -59,7 +59,7 @@ static bool admit(const Server *server, Exchange *exchange, Error *err) {
     static const Field no_fields[] = {{0}};
     Request *request = &exchange->request;
     TRY(check_running(server, err));
-    TRY(server->options.no_auth ? access_check_local(request, &server->listener, err)
+    TRY(server->options.no_auth ? access_check_local(request, &server->listener, false, err)
                                 : access_check_token(request, err));
     const Route *route = exchange->route = router_find(request, err);
     TRY(route);
@@ -88,6 +88,8 @@ static enum MHD_Result answer(Server *server, Exchange *exchange) {
     if (exchange->failed && !(reply_problem(request, err) &&
                               (err->code != ERR_METHOD || router_add_allow(request, err))))
         return MHD_NO;
+    if (exchange->route && exchange->route->finish_reply)
+        TRY(exchange->route->finish_reply(request, &(Error){0}));
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
@@ -127,7 +129,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!exchange)
         return MHD_NO;
     exchange->request = (Request){.connection = connection,
-                                  .library = server->library,
+                                  .caller.library = server->library,
                                   .jobs = server->jobs,
                                   .stopping = &server->stopping,
                                   .method = method,

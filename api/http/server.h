@@ -10,6 +10,8 @@ typedef struct {
     int64_t max_json_bytes;
 } ServerOptions;
 
+extern const Field server_fields[];
+
 typedef struct Server Server;
 
 // Takes over the listener's socket.

@@ -60,7 +60,7 @@ static bool file_begin(Request *request, const Field *fields, Error *err) {
         TRY(body->form = form_begin(request, err));
         bytes -= MIN(bytes, (uint64_t)FORM_OVERHEAD_BYTES);
     }
-    return (body->upload = upload_begin(request->library, bytes, err));
+    return (body->upload = upload_begin(&request->caller, bytes, err));
 }
 
 // A tar file starts with a name, which could be any text, but its header has NULs and JSON has

@@ -24,7 +24,10 @@ static bool add_model(Library *library, const char *name, const Embedded *model,
     json_auto_t *document =
         model_document((ModelOrigin){.name = name, .builtin = true}, description, file, err);
     TRY(document && scratch_store(scratch, (const char *[]){MODEL_FILE_NAME}, 1, err));
-    NewObject object = {.kind = KIND_MODEL, .document = document, .blob = scratch->blob_names[0]};
+    NewObject object = {.kind = KIND_MODEL,
+                        .creator.user = ADMIN_USER,
+                        .document = document,
+                        .blob = scratch->blob_names[0]};
     return catalogue_add(library->store->database, &object, err);
 }
 
@@ -35,7 +38,8 @@ bool register_builtin_models(Library *library, Error *err) {
         int length = (int)(strlen(file->path) - strlen(FOLDER EXTENSION));
         AUTO(free) char *name = text_format(err, "%.*s", length, file->path + strlen(FOLDER));
         TRY(name);
-        json_auto_t *known = catalogue_get(library->store->database, KIND_MODEL, name, err);
+        json_auto_t *known =
+            catalogue_get(library->store->database, ANY_VIEWER, KIND_MODEL, name, err);
         if (!known && (err->code != ERR_NOT_FOUND || !add_model(library, name, file, err)))
             FAIL_CONTEXT(err, "cannot store the built-in model %s", name);
     }

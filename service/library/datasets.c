@@ -33,14 +33,14 @@ static bool parse_ranges(Ranges *ranges, const json_t *request, Error *err) {
 }
 
 // {id: {"file", "name"}} for each recording that the items name. The task checks all the rest.
-static json_t *locate_recordings(const Store *store, const json_t *items, Error *err) {
+static json_t *locate_recordings(const Caller *caller, const json_t *items, Error *err) {
     json_auto_t *recordings = json_made(json_object(), err);
     TRY(recordings);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const char *id = json_text_at(json_array_get(items, i), "recording");
         if (!id || !*id || json_object_get(recordings, id))
             continue;
-        json_t *input = task_file(store, KIND_RECORDING, id, err);
+        json_t *input = task_file(caller, KIND_RECORDING, id, err);
         if (!input)
             FAIL_CONTEXT(err, "items[%zu]: \"recording\"", i);
         if (json_object_set_new(recordings, id, input) != 0)
@@ -49,12 +49,13 @@ static json_t *locate_recordings(const Store *store, const json_t *items, Error 
     return TAKE(recordings);
 }
 
-json_t *library_cut_dataset(Library *library, Upload *upload, const char *name,
+json_t *library_cut_dataset(const Caller *caller, Upload *upload, const char *name,
                             const json_t *request, Error *err) {
+    const Library *library = caller->library;
     Ranges ranges;
     TRY(parse_ranges(&ranges, request, err));
     TRY(name = settle_name(ranges.name ? ranges.name : name, KIND_DATASET, err));
-    json_auto_t *recordings = locate_recordings(library->store, ranges.items, err);
+    json_auto_t *recordings = locate_recordings(caller, ranges.items, err);
     TRY(recordings);
     // A few bytes of JSON can name terabytes of events, so the limits are the largest upload's.
     uint64_t input_bytes = (uint64_t)library->options.max_upload_bytes;
@@ -66,7 +67,7 @@ json_t *library_cut_dataset(Library *library, Upload *upload, const char *name,
     json_t *dataset = upload_add_events(upload, KIND_DATASET, name, import, err);
     // If a recording has been deleted meanwhile, that is the error to give.
     if (!dataset && err->code == ERR_INTERNAL)
-        json_decref(locate_recordings(library->store, ranges.items, err));
+        json_decref(locate_recordings(caller, ranges.items, err));
     return dataset;
 }
 
@@ -122,14 +123,14 @@ static json_t *clip_page(const EventFile *file, const ClipQuery *query, Error *e
     return json_made(json_pack("{sO ss?}", "items", items, "next", *next ? next : NULL), err);
 }
 
-json_t *library_list_clips(Library *library, const char *id, const json_t *query, Error *err) {
+json_t *library_list_clips(const Caller *caller, const char *id, const json_t *query, Error *err) {
     ClipQuery options = {0};
     json_auto_t *parsed = fields_parse(&options, clip_list_fields, query, err);
     TRY(parsed);
-    AUTO(free) char *path = events_path(library->store, KIND_DATASET, id, err);
+    AUTO(free) char *path = events_path(caller, KIND_DATASET, id, err);
     TRY(path);
     AUTO(event_file_close) EventFile *file = event_file_open(path, err);
     if (!file)
-        LEAVE_AFTER(blame_deletion(library, KIND_DATASET, id, err));
+        LEAVE_AFTER(blame_deletion(caller, KIND_DATASET, id, err));
     return clip_page(file, &options, err);
 }

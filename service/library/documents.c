@@ -44,11 +44,14 @@ json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Er
                     description, file, err);
 }
 
-json_t *artifact_document(const char *job_id, json_t *file, Error *err) {
-    char id[ID_SIZE];
+json_t *artifact_document(const Library *library, const char *job_id, json_t *file, Error *err) {
+    char id[ID_SIZE], time[TIMESTAMP_SIZE];
     TRY(id_generate(id, kind_id_prefix(KIND_ARTIFACT), err));
-    json_auto_t *place =
-        json_pack("{ss++ ss}", "url", "/v1/artifacts/", id, "/content", "job", job_id);
+    int64_t lifetime_s = library->options.artifact_expiry_seconds;
+    const char *expires_at =
+        lifetime_s == FIELD_UNSET ? NULL : clock_timestamp_in(time, lifetime_s);
+    json_auto_t *place = json_pack("{ss++ ss ss?}", "url", "/v1/artifacts/", id, "/content", "job",
+                                   job_id, "expires_at", expires_at);
     return complete(json_pack("{ss ss}", "id", id, "name", json_text_at(file, "name")), place, file,
                     err);
 }

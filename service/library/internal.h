@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "service/jobs/pool.h"
+#include "service/library/janitor.h"
 #include "service/library/library.h"
 #include "storage/store.h"
 
@@ -12,20 +13,32 @@ struct Library {
     LibraryOptions options;
     Store *store;
     Pool *pool;
+    Janitor *janitor;
     int stop_fd; // readable once the library stops
 
     pthread_mutex_t mutex; // guards the rest; never held across I/O that can block
-    bool stopping;
+    bool draining, stopping;
     int free_import_slots;
     pthread_cond_t import_slot_freed;
     LIST_HEAD(, Waiter) waiters;
 };
 
+// callers.c
+// The caller as the catalogue's `viewer`, and as the creator of an object.
+const char *viewer_of(const Caller *caller);
+Creator creator_of(const Caller *caller);
+// The job's owner, who goes on seeing what the job needs even if that is shared no longer.
+Caller job_caller(Library *library, const json_t *job);
+// The bytes that the caller may still store, or INT64_MAX.
+bool quota_room(const Caller *caller, int64_t *room_bytes, Error *err);
+// The object, if the caller may change it.
+json_t *get_to_change(const Caller *caller, Kind kind, const char *id, Error *err);
+
 // documents.c: new objects as the API shows them. `file` holds "bytes" and "sha256".
 json_t *recording_document(const char *name, json_t *description, const json_t *options,
                            json_t *file, Error *err);
 json_t *dataset_document(const char *name, json_t *description, json_t *file, Error *err);
-json_t *artifact_document(const char *job_id, json_t *file, Error *err);
+json_t *artifact_document(const Library *library, const char *job_id, json_t *file, Error *err);
 
 typedef struct {
     const char *name;
@@ -35,12 +48,14 @@ typedef struct {
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err);
 
 // objects.c
+// As catalogue_locate().
+json_t *locate(const Caller *caller, Kind kind, const char *id, Error *err);
 // The path of a recording's or a dataset's event file. Released with free().
-char *events_path(const Store *store, Kind kind, const char *id, Error *err);
+char *events_path(const Caller *caller, Kind kind, const char *id, Error *err);
 // For a file that would not open: if its object has been deleted meanwhile, that is the error.
-void blame_deletion(Library *library, Kind kind, const char *id, Error *err);
+void blame_deletion(const Caller *caller, Kind kind, const char *id, Error *err);
 // {"file", "name"}: the object's event file if it has one, or else its stored file.
-json_t *task_file(const Store *store, Kind kind, const char *id, Error *err);
+json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
 
 // Rows for the fields of a list.
 #define FILTER(member, text)                                                                       \
@@ -67,6 +82,9 @@ const char *settle_name(const char *name, Kind kind, Error *err);
 // Runs the import in the upload's folder, and publishes the upload with the event file.
 json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err);
 
+// resumable.c
+bool resumable_sweep(Library *library, Error *err);
+
 // builtin.c
 bool register_builtin_models(Library *library, Error *err);
 
@@ -74,7 +92,7 @@ bool register_builtin_models(Library *library, Error *err);
 void run_job(void *library, const Attempt *attempt);
 
 // jobs.c
-// Ends the waits for one job, or for all if `job_id` is NULL.
+// Ends the waits for one job, or all waits from now on if `job_id` is NULL.
 void wake_waiters(Library *library, const char *job_id);
 // The job's last progress as a finished job shows it, or NULL if it reported none.
 json_t *final_progress(Library *library, const char *job_id);

@@ -14,7 +14,7 @@ bool job_has_status(const json_t *job, const char *status) {
 }
 
 typedef struct {
-    const Store *store;
+    const Caller *caller;
     json_t *ids; // of the objects that the spec has looked up, by their kind's noun
 } Needs;
 
@@ -29,13 +29,13 @@ static bool add_need(Needs *needs, Kind kind, const char *id, Error *err) {
 
 static json_t *look_up(Needs *needs, Kind kind, const char *id, Error *err) {
     TRY(add_need(needs, kind, id, err));
-    return catalogue_get(needs->store->database, kind, id, err);
+    return library_get(needs->caller, kind, id, err);
 }
 
 static char *look_up_dataset(void *context, const char *id, Error *err) {
     Needs *needs = context;
     TRY(add_need(needs, KIND_DATASET, id, err));
-    return events_path(needs->store, KIND_DATASET, id, err);
+    return events_path(needs->caller, KIND_DATASET, id, err);
 }
 
 static json_t *look_up_recording(void *needs, const char *id, Error *err) {
@@ -46,17 +46,26 @@ static json_t *look_up_model(void *needs, const char *id, Error *err) {
     return look_up(needs, KIND_MODEL, id, err);
 }
 
-json_t *library_submit_job(Library *library, const json_t *request, Error *err) {
-    json_auto_t *ids = json_object();
-    Needs needs = {library->store, ids};
+json_t *library_submit_job(const Caller *caller, const json_t *request, Error *err) {
+    Library *library = caller->library;
+    // It says how to submit, and so is no part of the spec.
+    const json_t *reuse = json_object_get(request, "reuse");
+    if (reuse && !json_is_boolean(reuse))
+        FAIL(err, ERR_INVALID, "\"reuse\" must be true or false");
+    json_auto_t *rest = json_copy((json_t *)request), *ids = json_object();
+    json_object_del(rest, "reuse");
+    Needs needs = {caller, ids};
     Lookup lookup = {.recording = look_up_recording,
                      .model = look_up_model,
                      .dataset = look_up_dataset,
                      .context = &needs};
-    bool is_short;
-    json_auto_t *spec = job_spec_resolve(request, &lookup, &is_short, err);
-    TRY(spec);
-    json_t *job = queue_add(library->store->database, spec, ids, is_short, err);
+    NewJob new_job = {.creator = creator_of(caller),
+                      .needs = ids,
+                      .reuse = json_is_true(reuse),
+                      .max_queued = library->options.max_queued_jobs};
+    json_auto_t *spec = job_spec_resolve(rest, &lookup, &new_job.is_short, err);
+    TRY(new_job.spec = spec);
+    json_t *job = queue_add(library->store->database, &new_job, err);
     pool_wake(library->pool);
     return job;
 }
@@ -70,6 +79,7 @@ typedef struct Waiter {
 
 void wake_waiters(Library *library, const char *job_id) {
     LOCKED(&library->mutex);
+    library->draining |= !job_id;
     for (Waiter *waiter = LIST_FIRST(&library->waiters); waiter; waiter = LIST_NEXT(waiter, link))
         if (!job_id || strcmp(waiter->job_id, job_id) == 0) {
             waiter->woken = true;
@@ -79,7 +89,7 @@ void wake_waiters(Library *library, const char *job_id) {
 
 static void add_waiter(Library *library, Waiter *waiter) {
     LOCKED(&library->mutex);
-    waiter->woken = library->stopping;
+    waiter->woken = library->draining;
     LIST_INSERT_HEAD(&library->waiters, waiter, link);
 }
 
@@ -94,14 +104,14 @@ static void wait_and_leave(Library *library, Waiter *waiter, double seconds) {
     pthread_cond_destroy(&waiter->changed);
 }
 
-json_t *library_wait_job(Library *library, const char *id, double seconds, Error *err) {
+json_t *library_wait_job(const Caller *caller, const char *id, double seconds, Error *err) {
     // It joins before it looks, so that the job cannot end unseen in between.
     Waiter waiter = {.job_id = id, .changed = PTHREAD_COND_INITIALIZER};
-    add_waiter(library, &waiter);
-    json_auto_t *job = library_get(library, KIND_JOB, id, err);
+    add_waiter(caller->library, &waiter);
+    json_auto_t *job = library_get(caller, KIND_JOB, id, err);
     bool waits = seconds > 0 && json_is_null(json_object_get(job, "finished_at"));
-    wait_and_leave(library, &waiter, waits ? seconds : 0);
-    return waits ? library_get(library, KIND_JOB, id, err) : TAKE(job);
+    wait_and_leave(caller->library, &waiter, waits ? seconds : 0);
+    return waits ? library_get(caller, KIND_JOB, id, err) : TAKE(job);
 }
 
 json_t *final_progress(Library *library, const char *job_id) {
@@ -111,7 +121,10 @@ json_t *final_progress(Library *library, const char *job_id) {
     return progress;
 }
 
-json_t *library_cancel_job(Library *library, const char *id, Error *err) {
+json_t *library_cancel_job(const Caller *caller, const char *id, Error *err) {
+    Library *library = caller->library;
+    json_auto_t *before = get_to_change(caller, KIND_JOB, id, err);
+    TRY(before);
     json_auto_t *progress = final_progress(library, id);
     Ending ending = {.status = "cancelled", .progress = progress};
     if (queue_end(library->store->database, id, &ending, err)) {
@@ -120,7 +133,7 @@ json_t *library_cancel_job(Library *library, const char *id, Error *err) {
     } else {
         TRY(err->code == ERR_CONFLICT);
     }
-    json_auto_t *job = library_get(library, KIND_JOB, id, err);
+    json_auto_t *job = library_get(caller, KIND_JOB, id, err);
     if (job && !job_has_status(job, "cancelled"))
         FAIL(err, ERR_CONFLICT, "job %s has already %s, so there is nothing to cancel", id,
              json_text_at(job, "status"));

@@ -19,9 +19,10 @@ static void show_progress(json_t *job, const json_t *running) {
         json_object_set(job, "progress", progress);
 }
 
-json_t *library_get(Library *library, Kind kind, const char *id, Error *err) {
+json_t *library_get(const Caller *caller, Kind kind, const char *id, Error *err) {
+    const Library *library = caller->library;
     json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
-    json_t *object = catalogue_get(library->store->database, kind, id, err);
+    json_t *object = catalogue_get(library->store->database, viewer_of(caller), kind, id, err);
     show_progress(object, running);
     return object;
 }
@@ -41,13 +42,14 @@ typedef struct {
     int status, type;
 } ListOptions;
 
+#define OBJECT_FIELDS PAGE_FIELDS, FILTER(owner, "only those of this user")
 #define SHA256_FILTER FILTER(sha256, "only those whose content has this SHA-256")
 
-static const Field file_fields[] = {PAGE_FIELDS, SHA256_FILTER, {0}};
+static const Field file_fields[] = {OBJECT_FIELDS, SHA256_FILTER, {0}};
 static const Field artifact_fields[] = {
-    PAGE_FIELDS, SHA256_FILTER, FILTER(job, "only those of this job"), {0}};
+    OBJECT_FIELDS, SHA256_FILTER, FILTER(job, "only those of this job"), {0}};
 static const Field job_fields[] = {
-    PAGE_FIELDS,
+    OBJECT_FIELDS,
     {FIELD(ListOptions, status, FIELD_CHOICE), .choices = statuses, .help = "only in this state"},
     {FIELD(ListOptions, type, FIELD_CHOICE), .choices = types, .help = "only of this type"},
     FILTER(recording, "only those that read this recording"),
@@ -60,26 +62,26 @@ const Field *library_list_fields(Kind kind) {
     return kind == KIND_JOB ? job_fields : kind == KIND_ARTIFACT ? artifact_fields : file_fields;
 }
 
-json_t *library_list(Library *library, Kind kind, const json_t *query, Error *err) {
+json_t *library_list(const Caller *caller, Kind kind, const json_t *query, Error *err) {
     ListOptions options = {0};
     json_auto_t *parsed = fields_parse(&options, library_list_fields(kind), query, err);
     TRY(parsed);
     options.query.status = json_text_at(parsed, "status");
     options.query.type = json_text_at(parsed, "type");
+    const Library *library = caller->library;
     json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
-    json_t *page = catalogue_list(library->store->database, kind, &options.query, err);
+    json_t *page =
+        catalogue_list(library->store->database, viewer_of(caller), kind, &options.query, err);
     const json_t *items = json_object_get(page, "items");
     for (size_t i = 0; i < json_array_size(items); i++)
         show_progress(json_array_get(items, i), running);
     return page;
 }
 
-bool library_delete(Library *library, Kind kind, const char *id, Error *err) {
-    json_auto_t *object = catalogue_get(library->store->database, kind, id, err);
-    TRY(object);
-    if (json_is_true(json_object_get(object, "builtin")))
-        FAIL(err, ERR_FORBIDDEN, "model %s is built in, and cannot be deleted", id);
-    TRY(catalogue_delete(library->store->database, kind, id, err));
+bool library_delete(const Caller *caller, Kind kind, const char *id, Error *err) {
+    const Library *library = caller->library;
+    json_auto_t *object = get_to_change(caller, kind, id, err);
+    TRY(object && catalogue_delete(library->store->database, viewer_of(caller), kind, id, err));
     // The object is gone either way. The next deletion or start tries its files again.
     if (!blobs_collect(library->store->blobs, err))
         log_entry(LOG_LEVEL_ERROR, "cannot remove a deleted object's files",
@@ -87,35 +89,61 @@ bool library_delete(Library *library, Kind kind, const char *id, Error *err) {
     return true;
 }
 
-char *events_path(const Store *store, Kind kind, const char *id, Error *err) {
-    json_auto_t *place = catalogue_locate(store->database, kind, id, err);
+typedef struct {
+    bool shared;
+} Update;
+
+const Field update_fields[] = {
+    {FIELD(Update, shared, FIELD_BOOL), .help = "whether every user may read and use it"},
+    {0},
+};
+
+json_t *library_update(const Caller *caller, Kind kind, const char *id, const json_t *changes,
+                       Error *err) {
+    json_auto_t *object = get_to_change(caller, kind, id, err);
+    TRY(object);
+    Update update = {0};
+    json_auto_t *parsed = fields_parse(&update, update_fields, changes, err);
+    TRY(parsed);
+    if (json_object_get(changes, "shared"))
+        TRY(catalogue_share(caller->library->store->database, kind, id, update.shared, err));
+    return library_get(caller, kind, id, err);
+}
+
+json_t *locate(const Caller *caller, Kind kind, const char *id, Error *err) {
+    return catalogue_locate(caller->library->store->database, viewer_of(caller), kind, id, err);
+}
+
+char *events_path(const Caller *caller, Kind kind, const char *id, Error *err) {
+    json_auto_t *place = locate(caller, kind, id, err);
     TRY(place);
-    return blobs_path(store->blobs, json_text_at(place, "events_blob"), err);
+    return blobs_path(caller->library->store->blobs, json_text_at(place, "events_blob"), err);
 }
 
-void blame_deletion(Library *library, Kind kind, const char *id, Error *err) {
-    json_decref(catalogue_locate(library->store->database, kind, id, err));
+void blame_deletion(const Caller *caller, Kind kind, const char *id, Error *err) {
+    json_decref(locate(caller, kind, id, err));
 }
 
-json_t *task_file(const Store *store, Kind kind, const char *id, Error *err) {
-    json_auto_t *place = catalogue_locate(store->database, kind, id, err);
+json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err) {
+    json_auto_t *place = locate(caller, kind, id, err);
     TRY(place);
     const char *blob = json_text_at(place, "events_blob") ?: json_text_at(place, "blob");
-    AUTO(free) char *path = blobs_path(store->blobs, blob, err);
+    AUTO(free) char *path = blobs_path(caller->library->store->blobs, blob, err);
     TRY(path);
     return json_made(json_pack("{ss ss}", "file", path, "name", json_text_at(place, "name")), err);
 }
 
-bool library_open_content(Library *library, Content *content, Kind kind, const char *id,
+bool library_open_content(const Caller *caller, Content *content, Kind kind, const char *id,
                           Error *err) {
-    json_auto_t *place = catalogue_locate(library->store->database, kind, id, err);
+    json_auto_t *place = locate(caller, kind, id, err);
     TRY(place);
-    AUTO(free) char *path = blobs_path(library->store->blobs, json_text_at(place, "blob"), err);
+    AUTO(free)
+    char *path = blobs_path(caller->library->store->blobs, json_text_at(place, "blob"), err);
     TRY(path);
     content->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (content->fd < 0) {
         error_set_errno(err, "cannot open the file of %s %s", kind_noun(kind), id);
-        LEAVE_AFTER(blame_deletion(library, kind, id, err));
+        LEAVE_AFTER(blame_deletion(caller, kind, id, err));
     }
     content->bytes = (uint64_t)json_integer_value(json_object_get(place, "bytes"));
     snprintf(content->sha256, sizeof content->sha256, "%s", json_text_at(place, "sha256"));
@@ -127,18 +155,18 @@ bool library_open_content(Library *library, Content *content, Kind kind, const c
     return true;
 }
 
-Export *library_open_events(Library *library, Content *content, const char *id, const json_t *query,
-                            Error *err) {
+Export *library_open_events(const Caller *caller, Content *content, const char *id,
+                            const json_t *query, Error *err) {
     ExportRange range;
     TRY(export_parse_range(&range, query, err));
-    json_auto_t *place = catalogue_locate(library->store->database, KIND_RECORDING, id, err);
+    json_auto_t *place = locate(caller, KIND_RECORDING, id, err);
     TRY(place);
     const char *blob = json_text_at(place, "events_blob"), *name = json_text_at(place, "name");
-    AUTO(free) char *path = blobs_path(library->store->blobs, blob, err);
+    AUTO(free) char *path = blobs_path(caller->library->store->blobs, blob, err);
     TRY(path);
     AUTO(export_close) Export *export = export_open(path, range, err);
     if (!export)
-        LEAVE_AFTER(blame_deletion(library, KIND_RECORDING, id, err));
+        LEAVE_AFTER(blame_deletion(caller, KIND_RECORDING, id, err));
     *content = (Content){.fd = -1, .bytes = export->bytes};
     // Not the upload's own name, which may end in .npy too.
     const char *dot = strrchr(name, '.');

@@ -3,11 +3,12 @@
 
 #include "common/json.h"
 
-static json_t *reread(Library *library, const json_t *original, const char *name,
+static json_t *reread(const Caller *caller, const json_t *original, const char *name,
                       const json_t *options, Error *err) {
+    Library *library = caller->library;
     const Store *store = library->store;
     const char *id = json_text_at(original, "id");
-    json_auto_t *place = catalogue_locate(store->database, KIND_RECORDING, id, err);
+    json_auto_t *place = locate(caller, KIND_RECORDING, id, err);
     TRY(place);
     AUTO(free) char *path = blobs_path(store->blobs, json_text_at(place, "blob"), err);
     AUTO(scratch_free) Scratch *scratch = scratch_create(store->blobs, err);
@@ -25,6 +26,7 @@ static json_t *reread(Library *library, const json_t *original, const char *name
     json_auto_t *recording =
         recording_document(name, json_object_get(outcome, "result"), options, place, err);
     NewObject object = {.kind = KIND_RECORDING,
+                        .creator = creator_of(caller),
                         .document = recording,
                         .blob = json_text_at(place, "blob"),
                         .events_blob = scratch->blob_names[0],
@@ -34,16 +36,16 @@ static json_t *reread(Library *library, const json_t *original, const char *name
     return TAKE(recording);
 }
 
-json_t *library_reread(Library *library, const char *id, const char *name, const json_t *options,
-                       Error *err) {
-    json_auto_t *original = library_get(library, KIND_RECORDING, id, err);
+json_t *library_reread(const Caller *caller, const char *id, const char *name,
+                       const json_t *options, Error *err) {
+    json_auto_t *original = library_get(caller, KIND_RECORDING, id, err);
     TRY(original);
     json_auto_t *merged = json_made(json_copy(json_object_get(original, "options")), err);
     TRY(merged);
     json_object_update(merged, (json_t *)options);
     json_t *recording =
-        reread(library, original, name ? name : json_text_at(original, "name"), merged, err);
+        reread(caller, original, name ? name : json_text_at(original, "name"), merged, err);
     if (!recording)
-        blame_deletion(library, KIND_RECORDING, id, err);
+        blame_deletion(caller, KIND_RECORDING, id, err);
     return recording;
 }

@@ -11,7 +11,8 @@
 
 enum { MAX_TRIES = 3 };
 
-static json_t *task_request(const Library *library, json_t *job, Error *err) {
+static json_t *task_request(Library *library, json_t *job, Error *err) {
+    const Caller owner = job_caller(library, job);
     const Store *store = library->store;
     json_t *spec = json_object_get(job, "spec");
     const char *id_text = json_verbatim_text(json_object_get(spec, "recordings"));
@@ -21,7 +22,7 @@ static json_t *task_request(const Library *library, json_t *job, Error *err) {
     json_auto_t *recordings = json_array();
     for (size_t i = 0; i < json_array_size(ids); i++) {
         json_t *input =
-            task_file(store, KIND_RECORDING, json_string_value(json_array_get(ids, i)), err);
+            task_file(&owner, KIND_RECORDING, json_string_value(json_array_get(ids, i)), err);
         TRY(input);
         if (json_array_append_new(recordings, input) != 0)
             FAIL(err, ERR_NO_MEMORY, "out of memory");
@@ -30,11 +31,11 @@ static json_t *task_request(const Library *library, json_t *job, Error *err) {
     TRY(model_id);
     json_auto_t *model = NULL;
     if (!json_is_null(model_id))
-        TRY(model = task_file(store, KIND_MODEL, json_string_value(model_id), err));
+        TRY(model = task_file(&owner, KIND_MODEL, json_string_value(model_id), err));
     const char *dataset_id = json_text_at(spec, "dataset");
     AUTO(free) char *dataset = NULL;
     if (dataset_id)
-        TRY(dataset = events_path(store, KIND_DATASET, dataset_id, err));
+        TRY(dataset = events_path(&owner, KIND_DATASET, dataset_id, err));
     return json_made(json_pack("{ss sO s{sO ss* ss*} sI}", "task", json_text_at(job, "type"),
                                "spec", spec, "inputs", "recordings", recordings, "dataset", dataset,
                                "model", json_text_at(model, "file"), "threads",
@@ -44,18 +45,19 @@ static json_t *task_request(const Library *library, json_t *job, Error *err) {
 
 // What a job made: an artifact for each file, and a model that shares its artifact's blob.
 typedef struct {
+    Caller owner;
     NewObject objects[2 * MAX_SCRATCH_BLOBS];
     size_t count;
 } Products;
 
 static void auto_products_free(Products *products) {
     for (size_t i = 0; i < products->count; i++)
-        json_decref((json_t *)products->objects[i].document);
+        json_decref(products->objects[i].document);
 }
 
 static bool add_product(Products *products, Kind kind, json_t *document, const char *blob) {
-    products->objects[products->count++] =
-        (NewObject){.kind = kind, .document = document, .blob = blob};
+    products->objects[products->count++] = (NewObject){
+        .kind = kind, .creator = creator_of(&products->owner), .document = document, .blob = blob};
     return document != NULL;
 }
 
@@ -82,8 +84,9 @@ static bool store_products(Products *products, Scratch *scratch, const json_t *j
         json_t *file = json_array_get(files, i);
         const char *blob = scratch->blob_names[i];
         names[i] = json_text_at(file, "name");
-        TRY(add_product(products, KIND_ARTIFACT,
-                        artifact_document(json_text_at(job, "id"), file, err), blob));
+        TRY(add_product(
+            products, KIND_ARTIFACT,
+            artifact_document(products->owner.library, json_text_at(job, "id"), file, err), blob));
         if (strcmp(names[i], MODEL_FILE_NAME) == 0)
             TRY(add_product(products, KIND_MODEL, trained_model(job, outcome, file, err), blob));
     }
@@ -93,7 +96,7 @@ static bool store_products(Products *products, Scratch *scratch, const json_t *j
 static bool publish(Library *library, Scratch *scratch, const json_t *job, json_t *outcome,
                     Error *err) {
     const char *id = json_text_at(job, "id");
-    AUTO(products_free) Products products = {0};
+    AUTO(products_free) Products products = {.owner = job_caller(library, job)};
     TRY(store_products(&products, scratch, job, outcome, err));
     json_auto_t *progress = json_pack("{sf sf}", "fraction", 1.0, "eta_s", 0.0);
     json_object_update_missing_new(progress, final_progress(library, id));
@@ -106,7 +109,8 @@ static bool publish(Library *library, Scratch *scratch, const json_t *job, json_
 }
 
 static bool try_job(Library *library, const Attempt *attempt, Error *err) {
-    json_auto_t *job = catalogue_get(library->store->database, KIND_JOB, attempt->job_id, err);
+    json_auto_t *job =
+        catalogue_get(library->store->database, ANY_VIEWER, KIND_JOB, attempt->job_id, err);
     TRY(job);
     if (!job_has_status(job, "running"))
         FAIL(err, ERR_CONFLICT, "the job was cancelled");

@@ -17,13 +17,15 @@ enum { WRITEBACK_BYTES = 8 << 20 };
 enum { HASH_BUFFER_BYTES = 1 << 18 };
 
 struct Upload {
+    const Caller *caller;
     Library *library;
     Scratch *scratch;
     char *path;
     int fd;
     gnutls_hash_hd_t hash;
-    Relay *hasher;   // hashing takes longer than receiving and writing together
-    size_t unhashed; // bytes in its buffer
+    Relay *hasher;                // hashing takes longer than receiving and writing together
+    size_t unhashed;              // bytes in its buffer
+    char sha256[SHA256_HEX_SIZE]; // empty until the hash is finished
     uint64_t bytes, written_back_bytes;
 };
 
@@ -61,11 +63,12 @@ static bool hash_more(Upload *upload, const char *data, size_t size, Error *err)
     return true;
 }
 
-Upload *upload_begin(Library *library, uint64_t declared_bytes, Error *err) {
+Upload *upload_begin(const Caller *caller, uint64_t declared_bytes, Error *err) {
+    Library *library = caller->library;
     TRY(check_size(library, declared_bytes, err) && check_room(library, declared_bytes, err));
     AUTO(upload_free) Upload *upload = NEW(Upload, err);
     TRY(upload);
-    *upload = (Upload){.library = library, .fd = -1};
+    *upload = (Upload){.caller = caller, .library = library, .fd = -1};
     TRY(upload->scratch = scratch_create(library->store->blobs, err));
     TRY(upload->path = text_format(err, "%s/" UPLOAD_FILE_NAME, upload->scratch->path));
     upload->fd = open(upload->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -95,6 +98,17 @@ bool upload_write(Upload *upload, const void *data, size_t size, Error *err) {
     return true;
 }
 
+bool upload_sha256(Upload *upload, char sha256[SHA256_HEX_SIZE], Error *err) {
+    if (!upload->sha256[0]) {
+        TRY(relay_send(upload->hasher, upload->unhashed, err) && relay_drain(upload->hasher, err));
+        unsigned char digest[32];
+        gnutls_hash_output(upload->hash, digest);
+        sha256_to_hex(upload->sha256, digest);
+    }
+    memcpy(sha256, upload->sha256, SHA256_HEX_SIZE);
+    return true;
+}
+
 void upload_free(Upload *upload) {
     if (!upload)
         return;
@@ -120,6 +134,7 @@ static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *
                        size_t count, Error *err) {
     Scratch *scratch = upload->scratch;
     NewObject object = {.kind = kind,
+                        .creator = creator_of(upload->caller),
                         .document = document,
                         .blob = scratch->blob_names[0],
                         .events_blob = scratch->blob_names[1]};
@@ -136,11 +151,8 @@ json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import im
     file_release_reserve(upload->fd);
     json_auto_t *outcome = run_import(upload->library, &import, err);
     TRY(outcome);
-    TRY(relay_send(upload->hasher, upload->unhashed, err) && relay_drain(upload->hasher, err));
-    unsigned char digest[32];
     char sha256[SHA256_HEX_SIZE];
-    gnutls_hash_output(upload->hash, digest);
-    sha256_to_hex(sha256, digest);
+    TRY(upload_sha256(upload, sha256, err));
     json_auto_t *file = json_pack("{sI ss}", "bytes", (json_int_t)upload->bytes, "sha256", sha256);
     json_t *result = json_object_get(outcome, "result");
     json_auto_t *document = kind == KIND_DATASET

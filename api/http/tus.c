@@ -1,0 +1,3 @@
+#include "api/http/router.h"
+
+const Route upload_routes[] = {{0}};
