@@ -6,7 +6,8 @@ info:
   description: >-
     Upload a recording, submit a train or an encode job, and download its artifact. Every GET also
     answers HEAD. An unknown query parameter or field is an error. Errors are RFC 9457 problems
-    with a stable `code`.
+    with a stable `code`. A user sees their own objects and the shared ones, and any other id is
+    404; an admin sees all.
   license: {name: MIT, identifier: MIT}
 servers:
   - url: /
@@ -18,6 +19,7 @@ tags:
   - {name: jobs, description: Training and encoding.}
   - {name: models, description: "Built-in, trained and imported autoencoders."}
   - {name: artifacts, description: The files that jobs write.}
+  - {name: access, description: "Who is calling, and tickets for clients that cannot send a token."}
   - {name: server, description: The server itself.}
 
 paths:
@@ -48,6 +50,45 @@ paths:
             application/yaml: {}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/me:
+    get:
+      operationId: getCaller
+      tags: [access]
+      summary: Describe the caller and their quotas
+      responses:
+        "200":
+          description: The token's user.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Caller"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tickets:
+    post:
+      operationId: addTicket
+      tags: [access]
+      summary: Get a ticket for an image, a stream or a download link
+      description: >-
+        With `?ticket=` in place of a token, GET works on the path and on those below it. A ticket
+        ends when its time is up, its token is revoked or the server restarts.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TicketRequest"}
+      responses:
+        "201":
+          description: The ticket.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Ticket"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/recordings:
     post:
       operationId: addRecording
@@ -57,6 +98,7 @@ paths:
         Answers once the file is read and durable. The format is told from the content, so options
         are needed only where a file is ambiguous; the 422 then names the one that settles it.
       parameters: &recording_options
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
         - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Width"
@@ -103,6 +145,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
         - $ref: "#/components/parameters/Sha256"
       responses:
         "200":
@@ -130,6 +173,22 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateRecording
+      tags: [recordings]
+      summary: Share a recording, or stop sharing
+      requestBody: {$ref: "#/components/requestBodies/Update"}
+      responses:
+        "200":
+          description: The recording.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Recording"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteRecording
       tags: [recordings]
@@ -139,6 +198,7 @@ paths:
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -249,6 +309,7 @@ paths:
         are read and durable. The options of a recording apply to each. Or takes JSON that labels
         time ranges of stored recordings, and then no option but `name`.
       parameters: &dataset_options
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
         - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Width"
@@ -299,6 +360,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
         - $ref: "#/components/parameters/Sha256"
       responses:
         "200":
@@ -326,6 +388,22 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateDataset
+      tags: [datasets]
+      summary: Share a dataset, or stop sharing
+      requestBody: {$ref: "#/components/requestBodies/Update"}
+      responses:
+        "200":
+          description: The dataset.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dataset"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteDataset
       tags: [datasets]
@@ -335,6 +413,7 @@ paths:
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -430,6 +509,7 @@ paths:
         Checks the spec and all that it names, then queues the job durably. The body is read as
         JSON whatever its Content-Type. The status is 202 even if the job ends within the wait.
       parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Prefer"
       requestBody:
         required: true
@@ -456,6 +536,7 @@ paths:
           description: The job.
           headers:
             Location: {$ref: "#/components/headers/Location"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
             Preference-Applied: {$ref: "#/components/headers/PreferenceApplied"}
           content:
             application/json:
@@ -465,6 +546,7 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
         default: {$ref: "#/components/responses/Problem"}
     get:
       operationId: listJobs
@@ -474,6 +556,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
         - $ref: "#/components/parameters/Status"
         - $ref: "#/components/parameters/Type"
         - $ref: "#/components/parameters/UsesRecording"
@@ -508,6 +591,24 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateJob
+      tags: [jobs]
+      summary: Share a job and its artifacts, or stop sharing
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      requestBody: {$ref: "#/components/requestBodies/Update"}
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteJob
       tags: [jobs]
@@ -519,6 +620,7 @@ paths:
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -551,6 +653,7 @@ paths:
       description: >-
         Takes a `model.h5`, and checks its names, shapes and finiteness.
       parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
@@ -568,6 +671,7 @@ paths:
       description: >-
         The same as POST, for `curl -T FILE URL`. Each call makes a new object.
       parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
@@ -586,6 +690,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
         - $ref: "#/components/parameters/Sha256"
       responses:
         "200":
@@ -613,6 +718,24 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateModel
+      tags: [models]
+      summary: Share a model, or stop sharing
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      requestBody: {$ref: "#/components/requestBodies/Update"}
+      responses:
+        "200":
+          description: The model.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Model"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteModel
       tags: [models]
@@ -624,6 +747,7 @@ paths:
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -635,6 +759,7 @@ paths:
         For `curl -X POST -T FILE URL/`, which appends the file's name.
       parameters:
         - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
@@ -653,6 +778,7 @@ paths:
         For `curl -T FILE URL/`, which appends the file's name. Each call makes a new object.
       parameters:
         - $ref: "#/components/parameters/FileName"
+        - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
@@ -692,6 +818,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
         - $ref: "#/components/parameters/Sha256"
         - $ref: "#/components/parameters/OfJob"
       responses:
@@ -720,6 +847,24 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateArtifact
+      tags: [artifacts]
+      summary: Share an artifact, or stop sharing
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      requestBody: {$ref: "#/components/requestBodies/Update"}
+      responses:
+        "200":
+          description: The artifact.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Artifact"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteArtifact
       tags: [artifacts]
@@ -729,6 +874,7 @@ paths:
       responses:
         "204": {description: Deleted.}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -756,7 +902,10 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: The first start writes the admin token to `admin.token` in the data folder.
+      description: >-
+        The first start writes the admin token to `admin.token` in the data folder, and
+        `event-lstm token create NAME` makes others. A GET can take a ticket instead: see
+        `POST /v1/tickets`.
 
   parameters:
     Id:
@@ -880,6 +1029,11 @@ components:
       in: query
       description: Only those of this name.
       schema: {type: string, minLength: 1}
+    Owner:
+      name: owner
+      in: query
+      description: Only those of this user.
+      schema: {type: string, minLength: 1}
     Sha256:
       name: sha256
       in: query
@@ -915,6 +1069,13 @@ components:
       in: query
       description: Only those of this job.
       schema: {type: string, minLength: 1}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        Makes the call safe to repeat, for 24 hours by default: the same request with the same key
+        returns what the first one made. Another request with that key gets 422.
+      schema: {type: string, minLength: 1, maxLength: 255}
     Prefer:
       name: Prefer
       in: header
@@ -944,6 +1105,9 @@ components:
       description: The path of the new object.
       required: true
       schema: {type: string}
+    IdempotentReplayed:
+      description: Present if an earlier request with the Idempotency-Key made the object.
+      schema: {type: string, enum: ["true"]}
     PreferenceApplied:
       description: The wait in force, if the request asked for one.
       schema: {type: string, examples: [wait=60]}
@@ -960,6 +1124,15 @@ components:
       schema: {type: string, examples: [bytes 0-1023/52816, bytes */52816]}
 
   requestBodies:
+    Update:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              shared: {$ref: "#/components/schemas/Shared"}
     File:
       required: true
       description: >-
@@ -987,6 +1160,7 @@ components:
       description: The recording, read and durable.
       headers:
         Location: {$ref: "#/components/headers/Location"}
+        Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Recording"}
@@ -994,6 +1168,7 @@ components:
       description: The dataset, read and durable.
       headers:
         Location: {$ref: "#/components/headers/Location"}
+        Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Dataset"}
@@ -1001,6 +1176,7 @@ components:
       description: The model, checked and durable.
       headers:
         Location: {$ref: "#/components/headers/Location"}
+        Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Model"}
@@ -1028,20 +1204,29 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Unauthorized:
-      description: No token, or a wrong one.
+      description: No token or ticket, or one that is wrong, revoked or expired.
       headers:
         WWW-Authenticate:
           required: true
           schema: {type: string}
       content: *problem
+    Forbidden:
+      description: The object is built in, or only shared with the caller.
+      content: *problem
+    TooMany:
+      description: The user has too many jobs queued, or requests in progress.
+      headers:
+        Retry-After:
+          schema: {type: integer}
+      content: *problem
     NotFound:
-      description: No object has that id.
+      description: No object that the caller can see has that id.
       content: *problem
     Conflict:
       description: The state of a job rules it out.
       content: *problem
     TooLarge:
-      description: The body is over its limit.
+      description: The body is over its limit, or the user's quota.
       content: *problem
     RangeNotSatisfiable:
       description: The range holds none of the file.
@@ -1080,6 +1265,7 @@ components:
         - in_use
         - conflict
         - too_large
+        - quota_exceeded
         - range_not_satisfiable
         - invalid_value
         - unreadable_file
@@ -1087,6 +1273,8 @@ components:
         - limit_exceeded
         - no_events
         - diverged
+        - idempotency_key_reused
+        - too_many_requests
         - worker_crashed
         - out_of_memory
         - unavailable
@@ -1113,10 +1301,47 @@ components:
     Sha256: {type: string, pattern: "^[0-9a-f]{64}$"}
     Next: {type: [string, "null"], description: "The `cursor` of the next page, or null on the last."}
 
+    Owner: {type: string, description: The user who made it.}
+    Shared: {type: boolean, description: Whether every user may read and use it.}
+
+    Caller:
+      type: object
+      required: [user, admin, quota_bytes, max_queued_jobs, stored_bytes, queued_jobs, running_jobs]
+      properties:
+        user: {type: string}
+        admin: {type: boolean}
+        quota_bytes: {type: [integer, "null"], format: int64}
+        max_queued_jobs: {type: integer}
+        stored_bytes: {type: integer, format: int64, description: What counts towards the quota.}
+        queued_jobs: {type: integer}
+        running_jobs: {type: integer}
+
+    TicketRequest:
+      type: object
+      required: [path]
+      additionalProperties: false
+      properties:
+        path:
+          type: string
+          minLength: 1
+          maxLength: 1024
+          description: Of one object or stream, or of something below it.
+        seconds: {type: integer, minimum: 1, maximum: 3600, default: 600, description: Its lifetime.}
+      examples:
+        - {path: /v1/models/paper-v1/content}
+
+    Ticket:
+      type: object
+      required: [ticket, url, expires_at]
+      properties:
+        ticket: {type: string}
+        url: {type: string, description: The path with the ticket.}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
     Recording:
       type: object
       required: [id, name, format, width, height, events, on_events, t_first_us, t_last_us, bytes,
-                 sha256, warnings, options, created_at]
+                 sha256, warnings, options, owner, shared, created_at]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1134,6 +1359,8 @@ components:
           description: Whatever was dropped, reordered or assumed.
           items: {type: string}
         options: {type: object, description: "Those that it was read with, and their defaults."}
+        owner: {$ref: "#/components/schemas/Owner"}
+        shared: {$ref: "#/components/schemas/Shared"}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
         - id: rec_3f9a1c07d2b84e6548b2d70c1a9f3c07
@@ -1149,12 +1376,14 @@ components:
           sha256: 5d0c1e7a93b64f28a1c7e05b9d3f6a82c4e19b70d2a58f36e7b041c9a6d3f285
           warnings: []
           options: {time_unit: auto, time_order: check}
+          owner: admin
+          shared: false
           created_at: "2027-01-02T09:30:00.000Z"
 
     Dataset:
       type: object
       required: [id, name, clips, classes, splits, events, width, height, skipped, skipped_count,
-                 warnings, bytes, sha256, created_at]
+                 warnings, bytes, sha256, owner, shared, created_at]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1177,6 +1406,8 @@ components:
         warnings: {type: array, items: {type: string}}
         bytes: {type: integer, format: int64, minimum: 0}
         sha256: {$ref: "#/components/schemas/Sha256"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        shared: {$ref: "#/components/schemas/Shared"}
         created_at: {$ref: "#/components/schemas/Time"}
 
     Ranges:
@@ -1224,7 +1455,7 @@ components:
     Model:
       type: object
       required: [id, name, builtin, job, layers, inputs, targets, parameters, validation_loss, spec,
-                 bytes, sha256, created_at]
+                 bytes, sha256, owner, shared, created_at]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1238,6 +1469,8 @@ components:
         spec: {type: object, description: The spec that trained it; empty if the file has none.}
         bytes: {type: integer, format: int64, minimum: 0}
         sha256: {$ref: "#/components/schemas/Sha256"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        shared: {$ref: "#/components/schemas/Shared"}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
         - id: mod_61d0b7c94e2a83f58a2e49c7b0d167c9
@@ -1252,11 +1485,13 @@ components:
           spec: {}
           bytes: 41872
           sha256: b7e2409c6a1d58f3072c9e4b1a6d83f5c02e7b94d1a36f85e0c4729b3d6a1f58
+          owner: admin
+          shared: false
           created_at: "2027-01-02T09:31:00.000Z"
 
     Artifact:
       type: object
-      required: [id, name, bytes, sha256, url, job, created_at]
+      required: [id, name, bytes, sha256, url, job, expires_at, owner, shared, created_at]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1264,6 +1499,11 @@ components:
         sha256: {$ref: "#/components/schemas/Sha256"}
         url: {type: string, description: The path of its content.}
         job: {type: string}
+        expires_at:
+          $ref: "#/components/schemas/OptionalTime"
+          description: When the server will delete it, if ever.
+        owner: {$ref: "#/components/schemas/Owner"}
+        shared: {$ref: "#/components/schemas/Shared"}
         created_at: {$ref: "#/components/schemas/Time"}
       examples:
         - &artifact
@@ -1273,6 +1513,9 @@ components:
           sha256: 3a9f61c8e05d27b4f8a1c63e90b7d542a6f0e81c39d7b25a4e68f01c7b93d2a5
           url: /v1/artifacts/art_c58e20a7f3b1946d91b3f7a02e85c0a7/content
           job: job_9b42e6f01c7d5a385d7c10f6e24b96f0
+          expires_at: null
+          owner: admin
+          shared: false
           created_at: "2027-01-02T09:32:00.140Z"
 
     JobType: {type: string, enum: [train, encode]}
@@ -1281,12 +1524,19 @@ components:
     Job:
       type: object
       required: [id, type, name, status, spec, progress, error, result, artifacts, created_at,
-                 started_at, finished_at]
+                 started_at, finished_at, owner, shared, queue_position]
       properties:
         id: {type: string}
         type: {$ref: "#/components/schemas/JobType"}
         name: {type: [string, "null"]}
         status: {$ref: "#/components/schemas/JobStatus"}
+        queue_position:
+          type: [integer, "null"]
+          minimum: 1
+          description: A queued job's place, 1 for the next, if users now take turns one by one.
+        reused:
+          type: boolean
+          description: Only in the answer to a spec with `reuse`. Whether the job is an earlier one.
         spec:
           $ref: "#/components/schemas/JobSpec"
           description: With every default filled in.
@@ -1315,6 +1565,8 @@ components:
           type: array
           description: An encode job's first is `grids.h5`.
           items: {$ref: "#/components/schemas/Artifact"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        shared: {$ref: "#/components/schemas/Shared"}
         created_at: {$ref: "#/components/schemas/Time"}
         started_at: {$ref: "#/components/schemas/OptionalTime"}
         finished_at: {$ref: "#/components/schemas/OptionalTime"}
@@ -1323,6 +1575,7 @@ components:
           type: encode
           name: null
           status: succeeded
+          queue_position: null
           spec:
             type: encode
             recordings: [rec_3f9a1c07d2b84e6548b2d70c1a9f3c07]
@@ -1337,6 +1590,8 @@ components:
             {grids: 20, events: 1200000, shape: [20, 1, 480, 640], clips: 1, empty_clips: 0,
              seconds: 0.1}
           artifacts: [*artifact]
+          owner: admin
+          shared: false
           created_at: "2027-01-02T09:32:00.000Z"
           started_at: "2027-01-02T09:32:00.010Z"
           finished_at: "2027-01-02T09:32:00.140Z"
@@ -1448,6 +1703,11 @@ components:
       minLength: 1
       maxLength: 255
       description: Names the job, and the model that it trains. At most 255 bytes of UTF-8.
+    Reuse:
+      type: boolean
+      description: >-
+        Returns your job with the same resolved spec, if it is unfinished, or has succeeded and still
+        has all that it made. It is not kept in the spec.
     RecordingIds:
       type: array
       items: {type: string, minLength: 1}
@@ -1560,6 +1820,7 @@ components:
       properties:
         type: {type: string, const: train}
         name: {$ref: "#/components/schemas/JobName"}
+        reuse: {$ref: "#/components/schemas/Reuse"}
         recordings: {$ref: "#/components/schemas/RecordingIds"}
         dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
         split: {$ref: "#/components/schemas/Split"}
@@ -1664,6 +1925,7 @@ components:
       properties:
         type: {type: string, const: encode}
         name: {$ref: "#/components/schemas/JobName"}
+        reuse: {$ref: "#/components/schemas/Reuse"}
         recordings: {$ref: "#/components/schemas/RecordingIds"}
         dataset: {type: string, minLength: 1, description: "The input, in place of `recordings`."}
         split: {$ref: "#/components/schemas/Split"}

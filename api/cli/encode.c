@@ -8,7 +8,7 @@
 static const FlagGroup encode_flags = {
     .title = "Encoding",
     .fields = encode_fields,
-    .hidden = NAMES("type", "recordings", "dataset"),
+    .hidden = NAMES("type", "reuse", "recordings", "dataset"),
     .paths = NAMES("model"),
     .prefixed = NAMES("width", "height"),
     .prefix = "grid-",

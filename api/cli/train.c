@@ -7,7 +7,7 @@
 static const FlagGroup train_flags = {
     .title = "Training",
     .fields = train_fields,
-    .hidden = NAMES("type", "recordings", "dataset"),
+    .hidden = NAMES("type", "reuse", "recordings", "dataset"),
     .paths = NAMES("init_model"),
 };
 

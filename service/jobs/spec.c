@@ -255,6 +255,7 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_s
         FAIL_CONTEXT(err, "\"%s\"", given.type == JOB_TRAIN ? "init_model" : "model");
 
     json_auto_t *filled = json_copy((json_t *)request);
+    json_object_del(filled, "reuse");
     inherit(filled, json_object_get(model, "spec"));
     if (given.dataset && !given.split)
         json_object_set_new(filled, "split", json_string(ALL_SPLITS));

@@ -15,6 +15,7 @@ typedef enum { PRESET_PAPER, PRESET_RICH } Preset;
 typedef struct {
     JobType type;
     const char *name;
+    bool reuse; // says how to submit the job, so a resolved spec leaves it out
     const json_t *recordings;
     const char *dataset, *split;
     int64_t t_start_us, t_end_us, downscale;

@@ -37,6 +37,7 @@ static const Field denoise_fields[] = {
 #define COMMON_FIELDS                                                                              \
     {FIELD(JobSpec, type, FIELD_CHOICE), CHOICES("train", "encode"), .help = "the kind of job"},   \
     {FIELD(JobSpec, name, FIELD_TEXT), .max = 255, .help = "names the job, and its model"},        \
+    {FIELD(JobSpec, reuse, FIELD_BOOL), .help = "take an earlier job with the same spec"},         \
     {FIELD(JobSpec, recordings, FIELD_TEXTS), .max_items = 1000000, .help = "the input"},          \
     {FIELD(JobSpec, dataset, FIELD_TEXT), .help = "the input, in place of recordings"},            \
     {FIELD(JobSpec, split, FIELD_TEXT), .max = 255,                                                \

@@ -48,12 +48,7 @@ static json_t *look_up_model(void *needs, const char *id, Error *err) {
 
 json_t *library_submit_job(const Caller *caller, const json_t *request, Error *err) {
     Library *library = caller->library;
-    // It says how to submit, and so is no part of the spec.
-    const json_t *reuse = json_object_get(request, "reuse");
-    if (reuse && !json_is_boolean(reuse))
-        FAIL(err, ERR_INVALID, "\"reuse\" must be true or false");
-    json_auto_t *rest = json_copy((json_t *)request), *ids = json_object();
-    json_object_del(rest, "reuse");
+    json_auto_t *ids = json_object();
     Needs needs = {caller, ids};
     Lookup lookup = {.recording = look_up_recording,
                      .model = look_up_model,
@@ -61,9 +56,9 @@ json_t *library_submit_job(const Caller *caller, const json_t *request, Error *e
                      .context = &needs};
     NewJob new_job = {.creator = creator_of(caller),
                       .needs = ids,
-                      .reuse = json_is_true(reuse),
+                      .reuse = json_is_true(json_object_get(request, "reuse")),
                       .max_queued = library->options.max_queued_jobs};
-    json_auto_t *spec = job_spec_resolve(rest, &lookup, &new_job.is_short, err);
+    json_auto_t *spec = job_spec_resolve(request, &lookup, &new_job.is_short, err);
     TRY(new_job.spec = spec);
     json_t *job = queue_add(library->store->database, &new_job, err);
     pool_wake(library->pool);

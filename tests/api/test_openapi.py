@@ -7,36 +7,12 @@ import zipfile
 import jsonschema
 import openapi_spec_validator
 import pytest
-import yaml
 
+from support.openapi import DOCUMENT, OPERATIONS, PATHS, SCHEMAS, SOURCE, TEXT
 from support.product import ROOT, run
 from support.serving import until
 from support.wire import endless_training, send, small_recording
 
-TEXT = (ROOT / "openapi.yaml").read_text()
-
-
-def inline(node, root):
-    """A copy of `node` with each $ref replaced by what it names."""
-    if isinstance(node, list):
-        return [inline(item, root) for item in node]
-    if not isinstance(node, dict):
-        return node
-    named = {}
-    if "$ref" in node:
-        _, _, section, name = node["$ref"].split("/")
-        named = inline(root["components"][section][name], root)
-    return named | {key: inline(value, root) for key, value in node.items() if key != "$ref"}
-
-
-SOURCE = yaml.safe_load(TEXT)
-DOCUMENT = inline(SOURCE, SOURCE)
-PATHS = {
-    path: {method: item[method] for method in item if method != "parameters"}
-    for path, item in DOCUMENT["paths"].items()
-}
-SCHEMAS = DOCUMENT["components"]["schemas"]
-OPERATIONS = [(method, path) for path in PATHS for method in PATHS[path]]
 SPECS = {"train": SCHEMAS["TrainSpec"], "encode": SCHEMAS["EncodeSpec"]}
 
 
@@ -83,13 +59,13 @@ def test_the_examples_fit_their_schemas():
 
 
 def test_the_paths_are_those_of_the_route_table():
-    table = (ROOT / "api" / "http" / "routes.c").read_text().partition("routes[] =")[2]
-    assert set(re.findall(r'"(/[^"]*)"', table)) == set(PATHS)
+    sources = "".join(file.read_text() for file in (ROOT / "api" / "http").glob("*.c"))
+    assert set(re.findall(r'\{[A-Z |]+,\s+"(/[^"]*)"', sources)) == set(PATHS)
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_the_methods_are_those_that_the_server_allows(server, path):
-    allowed = send(server, f"PATCH {path.format(id='x')}").headers["Allow"].lower().split(", ")
+    allowed = send(server, f"TRACE {path.format(id='x')}").headers["Allow"].lower().split(", ")
     assert set(allowed) - {"head"} == set(PATHS[path])
 
 
@@ -153,6 +129,8 @@ def test_every_operation_answers_as_described(own_server):
     call = CheckedClient(own_server)
     call("get", "/healthz", 200)
     call("get", "/openapi.yaml", 200)
+    call("get", "/v1/me", 200)
+    call("post", "/v1/tickets", 201, json=SCHEMAS["TicketRequest"]["examples"][0])
     files = {
         "recordings": small_recording(),
         "datasets": zipped({"train/cars/a.csv": small_recording()}),
@@ -181,6 +159,7 @@ def test_every_operation_answers_as_described(own_server):
         call("get", f"/v1/{collection}", 200, params={"limit": 1})
         call("get", path, 401, id, headers={"Authorization": None})
         call("get", path, 200, id)
+        call("patch", path, 200, id, json={"shared": False})
         if collection != "jobs":
             call("get", path + "/content", 200, id)
             call("get", path + "/content", 206, id, headers={"Range": "bytes=0-3"})

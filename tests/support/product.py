@@ -1,5 +1,6 @@
 """Runs the built program, as a command and as a server."""
 
+import copy
 import os
 import re
 import signal
@@ -78,6 +79,19 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def holding(self, token):
+        """Another client of this server, with that token or with none."""
+        client = copy.copy(self)
+        client.token = token
+        client.session = requests.Session()
+        client.session.trust_env = False
+        client.session.headers["Authorization"] = token and f"Bearer {token}"
+        return client
+
+    def user(self, name, *flags):
+        """A client with a new token of that user."""
+        return self.holding(run("token", "create", name, *flags, "--data", self.data).stdout.strip())
+
     def request(self, method, path, expect=None, **options):
         answer = self.session.request(method, self.url + path, timeout=600, **options)
         if expect is not None:
@@ -89,6 +103,9 @@ class Server:
 
     def post(self, path, expect=None, **options):
         return self.request("POST", path, expect, **options)
+
+    def patch(self, path, expect=200, **options):
+        return self.request("PATCH", path, expect, **options)
 
     def delete(self, path, expect=204, **options):
         return self.request("DELETE", path, expect, **options)
