@@ -22,6 +22,7 @@ struct Connection {
 
 struct Database {
     char *path;
+    bool read_only;
     // SQLite before 3.51.3 can corrupt its log when two connections write and checkpoint at once.
     // Checkpoints happen inside a commit or a close, so this pair of locks covers them too.
     pthread_mutex_t write_mutex;
@@ -39,6 +40,9 @@ static bool fail_sqlite(const Connection *connection, Error *err) {
     int cause = sqlite3_errcode(connection->sqlite);
     if (cause == SQLITE_IOERR && (errno = sqlite3_system_errno(connection->sqlite)))
         FAIL_ERRNO(err, "the database failed");
+    if (cause == SQLITE_CORRUPT || cause == SQLITE_NOTADB)
+        FAIL(err, ERR_INTERNAL, "the database is damaged (%s); restore a backup",
+             sqlite3_errmsg(connection->sqlite));
     ErrorCode code = cause == SQLITE_FULL    ? ERR_NO_SPACE
                      : cause == SQLITE_NOMEM ? ERR_NO_MEMORY
                                              : ERR_INTERNAL;
@@ -57,9 +61,9 @@ static void connection_close(Connection *connection) {
     sqlite3_close(TAKE(connection->sqlite));
 }
 
-static bool connection_open(Connection *connection, int flags, Error *err) {
-    if (sqlite3_open_v2(connection->database->path, &connection->sqlite,
-                        flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+static bool connection_open(Connection *connection, const char *path, int flags, Error *err) {
+    if (sqlite3_open_v2(path, &connection->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK) {
         fail_sqlite(connection, err);
         LEAVE_AFTER(connection_close(connection));
     }
@@ -146,11 +150,18 @@ static Connection *take_reader(Database *database) {
 
 Connection *database_read(Database *database, Error *err) {
     AUTO(database_release) Connection *reader = take_reader(database);
-    TRY(reader->sqlite || connection_open(reader, SQLITE_OPEN_READONLY, err));
+    TRY(reader->sqlite || connection_open(reader, database->path, SQLITE_OPEN_READONLY, err));
     return TAKE(reader);
 }
 
-static Connection *take_writer(Database *database, Error *err) {
+Connection *database_snapshot(Database *database, Error *err) {
+    AUTO(database_release) Connection *reader = database_read(database, err);
+    // A transaction takes its view at its first read.
+    TRY(reader && run_script(reader, "BEGIN; PRAGMA schema_version", err));
+    return TAKE(reader);
+}
+
+Connection *database_lock(Database *database, Error *err) {
     pthread_mutex_lock(&database->write_mutex);
     database->writes++;
     AUTO(database_release) Connection *writer = &database->writer;
@@ -160,7 +171,7 @@ static Connection *take_writer(Database *database, Error *err) {
 }
 
 Connection *database_write(Database *database, Durability durability, Error *err) {
-    AUTO(database_release) Connection *writer = take_writer(database, err);
+    AUTO(database_release) Connection *writer = database_lock(database, err);
     TRY(writer);
     TRY(run_script(writer,
                    durability == COMMIT_DURABLE ? "PRAGMA synchronous = FULL; BEGIN IMMEDIATE"
@@ -179,9 +190,9 @@ bool database_commit(Connection *connection, Error *err) {
 
 void database_release(Connection *connection) {
     Database *database = connection->database;
+    if (connection->sqlite && !sqlite3_get_autocommit(connection->sqlite))
+        sqlite3_exec(connection->sqlite, "ROLLBACK", NULL, NULL, NULL);
     if (connection == &database->writer) {
-        if (connection->sqlite && !sqlite3_get_autocommit(connection->sqlite))
-            sqlite3_exec(connection->sqlite, "ROLLBACK", NULL, NULL, NULL);
         flock(database->write_lock_fd, LOCK_UN);
         database->writes++;
         pthread_mutex_unlock(&database->write_mutex);
@@ -214,42 +225,88 @@ json_t *database_change(Database *database, Durability durability, const char *s
     return TAKE(value);
 }
 
-// The database's user_version counts the files of migrations/ that it has had.
-static bool migrate(Connection *writer, Error *err) {
+static bool is_migration(const Embedded *file) {
     static const char folder[] = "migrations/";
-    json_auto_t *version = sql_value(writer, "PRAGMA user_version", NO_PARAMETERS, err);
+    return strncmp(file->path, folder, strlen(folder)) == 0;
+}
+
+int database_latest_schema(void) {
+    int count = 0;
+    for (const Embedded *file = embedded_files; file->path; file++)
+        count += is_migration(file);
+    return count;
+}
+
+bool database_schema(Connection *connection, int *schema, Error *err) {
+    json_auto_t *version = sql_value(connection, "PRAGMA user_version", NO_PARAMETERS, err);
     TRY(version);
-    long long applied = json_integer_value(version), known = 0;
-    for (const Embedded *file = embedded_files; file->path; file++) {
-        if (strncmp(file->path, folder, strlen(folder)) != 0 || ++known <= applied)
-            continue;
-        AUTO(free)
-        char *script = text_format(err, "BEGIN IMMEDIATE; %s; PRAGMA user_version = %lld; COMMIT",
-                                   file->data, known);
-        if (!script || !run_script(writer, script, err))
-            FAIL_CONTEXT(err, "cannot apply %s", file->path);
-    }
-    if (applied > known)
+    *schema = (int)json_integer_value(version);
+    if (*schema > database_latest_schema())
         FAIL(err, ERR_CONFLICT,
-             "the database is from a newer release (schema %lld; this one knows up to %lld); "
+             "the database is from a newer release (schema %d; this one knows up to %d); "
              "upgrade event-lstm",
-             applied, known);
+             *schema, database_latest_schema());
     return true;
 }
 
-static bool open_writer(Database *database, Error *err) {
-    AUTO(database_release) Connection *writer = take_writer(database, err);
-    return writer && connection_open(writer, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) &&
-           run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err) &&
-           migrate(writer, err);
+bool database_migrate(Connection *writer, Error *err) {
+    int applied, number = 0;
+    TRY(database_schema(writer, &applied, err));
+    for (const Embedded *file = embedded_files; file->path; file++) {
+        if (!is_migration(file) || ++number <= applied)
+            continue;
+        AUTO(free)
+        char *script = text_format(err, "BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT",
+                                   file->data, number);
+        if (!script || !run_script(writer, script, err))
+            FAIL_CONTEXT(err, "cannot apply %s", file->path);
+    }
+    return true;
 }
 
-Database *database_open(const char *folder, Error *err) {
+bool database_copy(Connection *snapshot, const char *path, const char *edit, Error *err) {
+    __attribute__((cleanup(connection_close))) Connection copy = {0};
+    TRY(connection_open(&copy, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err));
+    // An exclusive connection needs no shared memory, which a network file system may lack.
+    TRY(run_script(&copy, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF", err));
+    sqlite3_backup *pages = sqlite3_backup_init(copy.sqlite, "main", snapshot->sqlite, "main");
+    if (!pages)
+        return fail_sqlite(&copy, err);
+    int step = sqlite3_backup_step(pages, -1);
+    if (sqlite3_backup_finish(pages) != SQLITE_OK || step != SQLITE_DONE)
+        return fail_sqlite(&copy, err);
+    return run_script(&copy, "PRAGMA journal_mode = DELETE; PRAGMA foreign_keys = ON", err) &&
+           run_script(&copy, edit, err);
+}
+
+static bool open_writer(Database *database, Error *err) {
+    AUTO(database_release) Connection *writer = database_lock(database, err);
+    return writer &&
+           connection_open(writer, database->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                           err) &&
+           database_schema(writer, &(int){0}, err) &&
+           run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err);
+}
+
+// Reading makes a log if there is none, which only a connection that may write removes as it
+// closes. A log that was there is left as it is.
+static bool open_without_trace(Database *database, Error *err) {
+    Connection *writer = &database->writer;
+    AUTO(free) char *log_path = text_format(err, "%s-wal", database->path);
+    TRY(log_path && connection_open(writer, database->path, SQLITE_OPEN_READWRITE, err));
+    sqlite3_db_config(writer->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, access(log_path, F_OK) == 0,
+                      NULL);
+    return run_script(writer, "PRAGMA query_only = ON", err) &&
+           database_schema(writer, &(int){0}, err);
+}
+
+Database *database_open(const char *folder, bool read_only, Error *err) {
     // The statistics put one mutex around every allocation, on all connections.
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     AUTO(database_close) Database *database = NEW(Database, err);
     TRY(database);
-    *database = (Database){.write_mutex = PTHREAD_MUTEX_INITIALIZER,
+    *database = (Database){.read_only = read_only,
+                           .write_mutex = PTHREAD_MUTEX_INITIALIZER,
                            .write_lock_fd = -1,
                            .writer.database = database,
                            .readers_mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -258,12 +315,13 @@ Database *database_open(const char *folder, Error *err) {
         reader->database = database;
         database->idle[database->idle_count++] = reader;
     }
-    AUTO(free) char *lock_path = text_format(err, "%s/write.lock", folder);
-    TRY(lock_path && (database->path = text_format(err, "%s/catalogue.db", folder)));
-    database->write_lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    AUTO(free) char *lock_path = text_format(err, "%s/" DATABASE_LOCK_NAME, folder);
+    TRY(lock_path && (database->path = text_format(err, "%s/" DATABASE_NAME, folder)));
+    database->write_lock_fd =
+        open(lock_path, (read_only ? O_RDONLY : O_RDWR) | O_CREAT | O_CLOEXEC, 0600);
     if (database->write_lock_fd < 0)
         FAIL_ERRNO(err, "cannot open the database's lock");
-    TRY(open_writer(database, err));
+    TRY(read_only ? open_without_trace(database, err) : open_writer(database, err));
     return TAKE(database);
 }
 
@@ -273,7 +331,8 @@ void database_close(Database *database) {
     for (size_t i = 0; i < MAX_READERS; i++)
         connection_close(&database->readers[i]);
     // Closing the last connection checkpoints.
-    flock(database->write_lock_fd, LOCK_EX);
+    if (!database->read_only)
+        flock(database->write_lock_fd, LOCK_EX);
     connection_close(&database->writer);
     auto_close(&database->write_lock_fd);
     free(database->path);

@@ -10,8 +10,11 @@
 typedef struct Database Database;
 typedef struct Connection Connection;
 
-// Opens or creates the database in `folder`, and applies the migrations that it lacks.
-Database *database_open(const char *folder, Error *err);
+#define DATABASE_NAME "catalogue.db"
+#define DATABASE_LOCK_NAME "write.lock"
+
+// Opens the database in `folder`, which it creates unless `read_only`. Refuses a newer release's.
+Database *database_open(const char *folder, bool read_only, Error *err);
 void database_close(Database *database);
 DEFINE_AUTO(Database, database_close)
 
@@ -20,12 +23,25 @@ DEFINE_AUTO(Database, database_close)
 typedef enum { COMMIT_DURABLE, COMMIT_LAZY } Durability;
 
 Connection *database_read(Database *database, Error *err);
+// A reading connection that sees no later commit, for as long as it is held.
+Connection *database_snapshot(Database *database, Error *err);
+// Keeps every process from writing, for as long as it is held.
+Connection *database_lock(Database *database, Error *err);
 // Begins a transaction.
 Connection *database_write(Database *database, Durability durability, Error *err);
 bool database_commit(Connection *connection, Error *err);
 // Gives the connection back, and rolls back what was not committed.
 void database_release(Connection *connection);
 DEFINE_AUTO(Connection, database_release)
+
+// A schema's number counts the files of migrations/ that it has had.
+int database_latest_schema(void);
+bool database_schema(Connection *connection, int *schema, Error *err);
+// Applies the migrations that it lacks. `writer` is from database_lock().
+bool database_migrate(Connection *writer, Error *err);
+// Writes what `snapshot` sees to a new file that needs no other, and runs the script `edit` on
+// that. Syncing is left to the caller.
+bool database_copy(Connection *snapshot, const char *path, const char *edit, Error *err);
 
 // The values of ?1, ?2, ...: texts, or NULL.
 typedef struct {

@@ -8,9 +8,11 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "common/json.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -68,6 +70,22 @@ bool file_publish(const char *folder, const char *name, const char *text, Error 
     return file_sync(folder, name, err);
 }
 
+bool file_copy(const char *path, int from_fd, uint64_t *bytes, const char *what, Error *err) {
+    enum { STEP = 1 << 30 };
+    unlink(path);
+    AUTO(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        FAIL_ERRNO(err, "cannot create the copy of %s", what);
+    // The first call clones where it can, but does not cross file systems; the second does.
+    ssize_t n;
+    while ((n = copy_file_range(from_fd, NULL, fd, NULL, STEP, 0)) > 0 ||
+           (n = sendfile(fd, from_fd, NULL, STEP)) > 0)
+        *bytes += (uint64_t)n;
+    if (n < 0 || fsync(fd) != 0)
+        FAIL_ERRNO(err, "cannot copy %s", what);
+    return true;
+}
+
 bool file_make_folder(const char *path, const char *what, Error *err) {
     struct stat info;
     if (stat(path, &info) == 0) {
@@ -88,12 +106,30 @@ bool file_make_folder(const char *path, const char *what, Error *err) {
 
 DEFINE_AUTO(DIR, closedir)
 
+static int is_entry(const struct dirent *entry) {
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
 bool file_folder_is_empty(const char *path) {
     AUTO(closedir) DIR *folder = opendir(path);
     TRY(folder);
     for (const struct dirent *entry; (entry = readdir(folder));)
-        TRY(strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0);
+        TRY(!is_entry(entry));
     return true;
+}
+
+json_t *file_list(const char *path, const char *what, Error *err) {
+    AUTO(free) struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_entry, alphasort);
+    if (count < 0 && errno != ENOENT)
+        FAIL_ERRNO(err, "cannot list %s", what);
+    json_auto_t *names = json_array();
+    for (int i = 0; i < count; i++) {
+        if (json_array_append_new(names, json_string_nocheck(entries[i]->d_name)) != 0)
+            json_decref(TAKE(names));
+        free(entries[i]);
+    }
+    return json_made(TAKE(names), err);
 }
 
 bool file_sync(const char *path, const char *what, Error *err) {

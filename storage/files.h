@@ -2,6 +2,7 @@
 // file"), because messages reach clients and must not show the server's paths.
 #pragma once
 
+#include <jansson.h>
 #include <stdint.h>
 
 #include "common/error.h"
@@ -18,9 +19,14 @@ bool file_read_at(void *data, size_t size, int fd, uint64_t offset, const char *
 bool file_save(const char *path, const void *data, size_t size, const char *what, Error *err);
 // Creates or replaces folder/name, for its owner alone: durably, and whole or not at all.
 bool file_publish(const char *folder, const char *name, const char *text, Error *err);
+// Writes the rest of `from_fd` to a file of its own at `path`, synced, and adds its size to
+// `bytes`.
+bool file_copy(const char *path, int from_fd, uint64_t *bytes, const char *what, Error *err);
 // Creates the folder, and any that are missing above it, for its owner alone and durably.
 bool file_make_folder(const char *path, const char *what, Error *err);
 bool file_folder_is_empty(const char *path);
+// The names in the folder, in order, as a JSON array. A folder that is missing has none.
+json_t *file_list(const char *path, const char *what, Error *err);
 // A file or a folder.
 bool file_sync(const char *path, const char *what, Error *err);
 // Removes a file, or a folder with all that it holds. Follows no links.

@@ -3,7 +3,8 @@
 
 #include "api/cli/flags.h"
 
-typedef enum { FILES_NONE, FILES_ONE, FILES_MANY } FileCount;
+// FILES_OWN_WORDS: any number of arguments, which the command checks.
+typedef enum { FILES_NONE, FILES_ONE, FILES_MANY, FILES_OWN_WORDS } FileCount;
 
 typedef struct {
     const char *name;
@@ -17,4 +18,4 @@ typedef struct {
 } Command;
 
 extern const Command serve_command, train_command, encode_command, convert_command, inspect_command,
-    simulate_command, task_command;
+    simulate_command, token_command, task_command;

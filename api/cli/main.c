@@ -11,7 +11,7 @@ enum { EXIT_USAGE = 2 };
 
 static const Command *const commands[] = {
     &serve_command,   &train_command,    &encode_command, &convert_command,
-    &inspect_command, &simulate_command, &task_command,
+    &inspect_command, &simulate_command, &token_command,  &task_command,
 };
 
 static const Command *find_command(const char *name, Error *err) {
@@ -54,10 +54,10 @@ static bool run_command(const Command *command, char *const *words, Error *err) 
     if (arguments->help)
         return print_help(command);
     size_t count = arguments->files.count;
-    if (count == 0 && command->files != FILES_NONE)
+    if (count == 0 && (command->files == FILES_ONE || command->files == FILES_MANY))
         FAIL(err, ERR_INVALID, "no file is named; the usage is `event-lstm %s %s`", command->name,
              command->usage);
-    if (count > command->files && command->files != FILES_MANY)
+    if (count > command->files && command->files < FILES_MANY)
         FAIL(err, ERR_INVALID, "unexpected argument \"%.200s\"",
              arguments->files.items[command->files]);
     return command->run(arguments, err);
