@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } LogLevel;
 
@@ -9,6 +10,9 @@ typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } LogLevel;
 //   log_entry(LOG_LEVEL_INFO, "request", json_pack("{so si}", "path", log_text(url), "status",
 //   200));
 void log_entry(LogLevel level, const char *message, json_t *fields);
+
+// Whether the text holds what looks like a token or a ticket. log_entry() masks any such thing.
+bool log_holds_secret(const char *text);
 
 // A new JSON string from any bytes, through text_printable().
 json_t *log_text(const char *text);

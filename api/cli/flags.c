@@ -3,6 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/text.h"
+
+#define VARIABLE_PREFIX "EVENT_LSTM_"
+#define BLANKS " \t\r\n"
+
 enum { NAME_SIZE = 64, MAX_FLAGS = 96, HELP_COLUMN = 30, HELP_WIDTH = 100 };
 
 typedef struct {
@@ -170,11 +175,67 @@ static bool check_values(const json_t *values, const FlagGroup *group, Error *er
     return checked != NULL;
 }
 
+typedef struct {
+    char text[sizeof VARIABLE_PREFIX + NAME_SIZE];
+} Variable;
+
+static Variable variable_of(const Flag *flag) {
+    Variable variable = {VARIABLE_PREFIX};
+    char *out = variable.text + strlen(VARIABLE_PREFIX);
+    for (const char *at = flag->name + strlen("--"); *at; at++)
+        *out++ = *at == '-' ? '_' : (char)toupper((unsigned char)*at);
+    return variable;
+}
+
+// Files of variables often leave a blank or a carriage return beside the value.
+static char *trimmed(const char *text, Error *err) {
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        length--;
+    return text_format(err, "%.*s", (int)length, text);
+}
+
+static const char *spell_switch(const char *text) {
+    if (strcasecmp(text, "yes") == 0 || strcasecmp(text, "on") == 0)
+        return "true";
+    return strcasecmp(text, "no") == 0 || strcasecmp(text, "off") == 0 ? "false" : text;
+}
+
+// Sets each flag that was not given from its variable, unless that is empty.
+static bool read_environment(Arguments *arguments, json_t *values, const FlagGroup *group,
+                             Error *err) {
+    Flags flags = flags_of(group);
+    for (const Flag *flag = flags.items; flag < flags.items + flags.count; flag++) {
+        Variable variable = variable_of(flag);
+        AUTO(free) char *text = trimmed(getenv(variable.text) ?: "", err);
+        TRY(text);
+        if (!*text || was_given(values, flag->path))
+            continue;
+        json_object_set_new(arguments->variables, flag->name, json_string(variable.text));
+        TRY(set_flag(values, group, flag,
+                     flag->field->type == FIELD_BOOL ? spell_switch(text) : text, err));
+    }
+    return true;
+}
+
+void arguments_name_variable(const Arguments *arguments, Error *err) {
+    const char *flag;
+    json_t *variable;
+    json_object_foreach(arguments->variables, flag, variable) {
+        const char *at = strstr(err->detail, flag);
+        if (at && at[strlen(flag)] != '-')
+            error_set(err, err->code, "%s (%s sets %s)", err->detail, json_string_value(variable),
+                      flag);
+    }
+}
+
 Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, Error *err) {
     AUTO(arguments_free) Arguments *arguments = NEW(Arguments, err);
     TRY(arguments);
     for (int g = 0; g < MAX_FLAG_GROUPS; g++)
         arguments->values[g] = json_object();
+    arguments->variables = json_object();
     for (bool flags_ended = false; *words;) {
         const char *word = *words;
         int used = 1;
@@ -188,8 +249,12 @@ Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, E
             TRY(used = take_flag(arguments, words, groups, err));
         words += used;
     }
-    for (int g = 0; g < MAX_FLAG_GROUPS && groups[g]; g++)
-        TRY(check_values(arguments->values[g], groups[g], err));
+    for (int g = 0; g < MAX_FLAG_GROUPS && groups[g]; g++) {
+        json_t *values = arguments->values[g];
+        if ((groups[g]->environment && !read_environment(arguments, values, groups[g], err)) ||
+            !check_values(values, groups[g], err))
+            LEAVE_AFTER(arguments_name_variable(arguments, err));
+    }
     return TAKE(arguments);
 }
 
@@ -198,6 +263,7 @@ void arguments_free(Arguments *arguments) {
         return;
     for (int g = 0; g < MAX_FLAG_GROUPS; g++)
         json_decref(arguments->values[g]);
+    json_decref(arguments->variables);
     free(arguments->files.items);
     free(arguments);
 }
@@ -242,4 +308,8 @@ void flags_print_help(FILE *out, const FlagGroup *group) {
     fprintf(out, "\n%s:\n", group->title);
     for (size_t i = 0; i < flags.count; i++)
         print_flag(out, group, &flags.items[i]);
+    if (group->environment)
+        fprintf(out, "  A flag that is not given is read from the environment: %s from %s%s.\n",
+                flags.items[0].name, variable_of(&flags.items[0]).text,
+                flags.count > 1 ? ", and so on" : "");
 }

@@ -26,6 +26,7 @@ enum { MAX_FLAG_GROUPS = 3 };
 typedef struct {
     json_t *values[MAX_FLAG_GROUPS]; // what was given, as an object of each group's fields
     ARRAY(const char *) files;       // the arguments that are not flags
+    json_t *variables;               // the flags that the environment set, each with its variable
     bool help;
 } Arguments;
 
@@ -34,6 +35,9 @@ typedef struct {
 Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, Error *err);
 void arguments_free(Arguments *arguments);
 DEFINE_AUTO(Arguments, arguments_free)
+
+// Adds to a message that names a flag which variable its value came from, if any.
+void arguments_name_variable(const Arguments *arguments, Error *err);
 
 // Rewrites a message that names the group's fields so that it names their flags.
 void flags_reword(const FlagGroup *group, Error *err);

@@ -10,8 +10,7 @@
 
 DEFINE_AUTO(struct addrinfo, freeaddrinfo)
 
-// Copies the host of HOST[:PORT] and returns the port's digits, or NULL if it has another form.
-static const char *split_authority(char host[NI_MAXHOST], const char *authority) {
+const char *split_authority(char host[NI_MAXHOST], const char *authority) {
     bool bracketed = *authority == '[';
     const char *start = authority + bracketed;
     size_t length = strcspn(start, bracketed ? "]" : ":");
@@ -55,8 +54,8 @@ static bool describe(Listener *listener, int fd, Error *err) {
         getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         FAIL_ERRNO(err, "cannot tell the listening address");
-    snprintf(listener->url, sizeof listener->url,
-             strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host, port);
+    snprintf(listener->address, sizeof listener->address, strchr(host, ':') ? "[%s]:%s" : "%s:%s",
+             host, port);
     return true;
 }
 
@@ -71,7 +70,7 @@ bool listener_open(Listener *listener, const char *address, bool loopback_only, 
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int failure = getaddrinfo(listener->host, port, &hints, &found);
     if (failure)
-        FAIL(err, ERR_INVALID, "cannot listen on %s: %s", address, gai_strerror(failure));
+        FAIL(err, ERR_INVALID, "--listen: cannot listen on %s: %s", address, gai_strerror(failure));
     const struct addrinfo *chosen = choose_address(found);
     if (loopback_only && !is_loopback(chosen))
         FAIL(err, ERR_INVALID,
@@ -84,7 +83,7 @@ bool listener_open(Listener *listener, const char *address, bool loopback_only, 
             FAIL(err, ERR_CONFLICT,
                  "cannot listen on %s: the port is already in use; choose another with --listen",
                  address);
-        FAIL_ERRNO(err, "cannot listen on %s", address);
+        FAIL_ERRNO(err, "--listen: cannot listen on %s", address);
     }
     TRY(describe(listener, fd, err));
     listener->fd = take_fd(&fd);

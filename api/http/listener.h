@@ -5,11 +5,16 @@
 
 #include "common/memory.h"
 
+enum { LISTENER_ADDRESS_SIZE = NI_MAXHOST + NI_MAXSERV + 4 };
+
 typedef struct {
-    int fd;                // the caller closes it
-    char host[NI_MAXHOST]; // as it was given, without brackets
-    char url[NI_MAXHOST + NI_MAXSERV + 16];
+    int fd;                              // the caller closes it
+    char host[NI_MAXHOST];               // as it was given, without brackets
+    char address[LISTENER_ADDRESS_SIZE]; // HOST:PORT as it is bound, in numbers
 } Listener;
+
+// Copies the host of HOST[:PORT] and returns the port's digits, or NULL if it has another form.
+const char *split_authority(char host[NI_MAXHOST], const char *authority);
 
 // Binds HOST:PORT, where HOST is a name, an IPv4 address or an IPv6 address in brackets.
 bool listener_open(Listener *listener, const char *address, bool loopback_only, Error *err);

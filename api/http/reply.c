@@ -7,6 +7,8 @@
 #include "common/json.h"
 #include "common/text.h"
 
+enum { RETRY_SECONDS = 2 };
+
 bool reply_with(Request *request, unsigned status, struct MHD_Response *response, Error *err) {
     if (request->response)
         MHD_destroy_response(request->response);
@@ -103,6 +105,8 @@ bool reply_problem(Request *request, Error *problem) {
                   error_name(problem->code), "detail", text_printable(problem->detail));
     Error err;
     TRY(reply_serialized(request, status, json, "application/problem+json", &err));
+    if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        return reply_header(request, &err, "Retry-After", "%d", RETRY_SECONDS);
     return status != MHD_HTTP_UNAUTHORIZED ||
            reply_header(request, &err, "WWW-Authenticate", "Bearer realm=\"event-lstm\"");
 }

@@ -1,8 +1,12 @@
 #include "api/http/request.h"
 
+#include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 
+#include "common/log.h"
 #include "common/text.h"
 
 const char *request_header(const Request *request, const char *name) {
@@ -21,6 +25,19 @@ bool request_is_chunked(const Request *request) {
 uint64_t request_declared_bytes(const Request *request) {
     const char *length = request_header(request, "Content-Length");
     return length && !request_is_chunked(request) ? strtoull(length, NULL, 10) : 0;
+}
+
+void request_choose_log_id(Request *request) {
+    const char *given = request_header(request, "X-Request-Id");
+    size_t length = given ? strspn(given, PLAIN_CHARACTERS ":") : 0;
+    if (length > 0 && length <= MAX_LOG_ID_BYTES && !given[length] && !log_holds_secret(given)) {
+        memcpy(request->log_id, given, length + 1);
+        return;
+    }
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) < 0)
+        number = 0;
+    snprintf(request->log_id, sizeof request->log_id, "req_%016" PRIx64, number);
 }
 
 int request_socket(const Request *request) {

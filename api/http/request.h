@@ -7,12 +7,19 @@
 #include "api/http/job_cache.h"
 
 typedef struct Body Body;
+typedef struct Metrics Metrics;
+
+enum { MAX_LOG_ID_BYTES = 64 };
+// These mean nothing special in a header, a URL or a log.
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
 typedef struct {
     struct MHD_Connection *connection;
     Caller caller; // has a user once access has been checked
     JobCache *jobs;
-    const atomic_bool *stopping; // the server's
+    Metrics *metrics;
+    const atomic_bool *stopping;       // the server's
+    char log_id[MAX_LOG_ID_BYTES + 1]; // the request id
     const char *method;
     const char *path; // still percent-encoded, without the query
     Kind kind;        // the route's
@@ -31,6 +38,8 @@ bool request_header_starts(const Request *request, const char *name, const char 
 // The Content-Length, or 0 if the body is chunked or absent.
 uint64_t request_declared_bytes(const Request *request);
 bool request_is_chunked(const Request *request);
+// Takes the client's X-Request-Id if that is short and plain, or else makes one up.
+void request_choose_log_id(Request *request);
 int request_socket(const Request *request);
 // Whether the client has gone, or the server is stopping.
 bool request_is_abandoned(const Request *request);

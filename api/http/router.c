@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/http/metrics.h"
 #include "api/http/reply.h"
 
 static const struct {
@@ -11,18 +12,19 @@ static const struct {
 } methods[] = {{"GET", GET},     {"HEAD", GET},      {"POST", POST},      {"PUT", PUT},
                {"PATCH", PATCH}, {"DELETE", DELETE}, {"OPTIONS", OPTIONS}};
 
-static const Route *const route_tables[] = {object_routes, create_routes, upload_routes,
-                                            checkpoint_routes, ticket_routes};
+static const Route *const route_tables[] = {object_routes,     create_routes, upload_routes,
+                                            checkpoint_routes, ticket_routes, metrics_routes};
 
 #define EACH_ROUTE(route)                                                                          \
     for (size_t table = 0; table < COUNT_OF(route_tables); table++)                                \
         for (const Route *route = route_tables[table]; (route)->path; (route)++)
 
-static unsigned method_bit(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (strcmp(methods[i].name, name) == 0)
-            return methods[i].bit;
-    return 0;
+// Its index, or the number of methods if it is unknown.
+static size_t find_method(const char *name) {
+    size_t i = 0;
+    while (i < COUNT_OF(methods) && strcmp(methods[i].name, name) != 0)
+        i++;
+    return i;
 }
 
 // The path is compared before it is decoded, so that an encoded slash or dot never picks a route.
@@ -43,14 +45,16 @@ static bool matches(const char *pattern, const char *path, const char **id) {
 static unsigned allowed_methods(const char *path) {
     unsigned allowed = 0;
     const char *id;
-    EACH_ROUTE(route)
-    if (matches(route->path, path, &id))
-        allowed |= route->methods;
+    EACH_ROUTE(route) {
+        if (matches(route->path, path, &id))
+            allowed |= route->methods;
+    }
     return allowed;
 }
 
 const Route *router_find(Request *request, Error *err) {
-    unsigned method = method_bit(request->method);
+    size_t known = find_method(request->method);
+    unsigned method = known < COUNT_OF(methods) ? methods[known].bit : 0;
     EACH_ROUTE(route) {
         const char *id;
         if (!(route->methods & method) || !matches(route->path, request->path, &id))
@@ -75,4 +79,18 @@ bool router_add_allow(Request *request, Error *err) {
             used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
                                      methods[i].name);
     return reply_header(request, err, "Allow", "%s", list);
+}
+
+const char *router_pattern(const char *path) {
+    const char *id;
+    EACH_ROUTE(route) {
+        if (matches(route->path, path, &id))
+            return route->path;
+    }
+    return "other";
+}
+
+const char *router_method_name(const char *method) {
+    size_t i = find_method(method);
+    return i < COUNT_OF(methods) ? methods[i].name : "other";
 }

@@ -30,3 +30,7 @@ extern const Route object_routes[], create_routes[], upload_routes[], checkpoint
 // Sets the request's `id` and `kind`. On ERR_METHOD, router_add_allow() completes the answer.
 const Route *router_find(Request *request, Error *err);
 bool router_add_allow(Request *request, Error *err);
+
+// Static texts, from a fixed set whatever a client sends: "other" stands for all that is unknown.
+const char *router_pattern(const char *path);
+const char *router_method_name(const char *method);

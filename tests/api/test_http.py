@@ -74,7 +74,7 @@ def test_ids_are_decoded(server):
     [
         ("POST /healthz", "GET, HEAD"),
         ("DELETE /v1/jobs", "GET, HEAD, POST"),
-        ("PATCH /v1/jobs/x", "GET, HEAD, DELETE"),
+        ("PUT /v1/jobs/x", "GET, HEAD, PATCH, DELETE"),
         ("GET /v1/jobs/x/cancel", "POST"),
     ],
 )
