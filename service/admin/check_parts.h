@@ -1,0 +1,13 @@
+// What the files of the check share.
+#pragma once
+
+#include "service/admin/check.h"
+
+void check_report(Check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// The database by itself. `readable` is false if nothing more can be learned from it.
+bool check_catalogue(Check *check, Connection *snapshot, bool *readable, Error *err);
+
+// Reads every event, and holds the file to its own index and to the recording's or the dataset's
+// `document`. A failure is the fault.
+bool check_event_file(const char *path, const json_t *document, Error *err);
