@@ -11,8 +11,9 @@
 #include "common/embedded.h"
 #include "common/lock.h"
 #include "common/text.h"
+#include "storage/files.h"
 
-enum { MAX_READERS = 16, BUSY_TIMEOUT_MS = 10000 };
+enum { MAX_READERS = 16, BUSY_TIMEOUT_MS = 10000, LOG_RESERVE_BYTES = 16 << 20 };
 
 struct Connection {
     Database *database;
@@ -29,6 +30,7 @@ struct Database {
     int write_lock_fd;
     Connection writer;
     _Atomic uint64_t writes;
+    _Atomic bool in_doubt; // the last commit failed, but may be whole in the log
 
     pthread_mutex_t readers_mutex;
     pthread_cond_t reader_returned;
@@ -36,9 +38,19 @@ struct Database {
     size_t idle_count;
 };
 
+// SQLite does not pass on the cause of a failed commit, but its log file remembers.
+static int system_error(sqlite3 *sqlite) {
+    sqlite3_file *log = NULL;
+    int cause = 0;
+    sqlite3_file_control(sqlite, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
+    if (sqlite3_extended_errcode(sqlite) == SQLITE_IOERR_FSYNC && log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause ?: sqlite3_system_errno(sqlite);
+}
+
 static bool fail_sqlite(const Connection *connection, Error *err) {
     int cause = sqlite3_errcode(connection->sqlite);
-    if (cause == SQLITE_IOERR && (errno = sqlite3_system_errno(connection->sqlite)))
+    if (cause == SQLITE_IOERR && (errno = system_error(connection->sqlite)))
         FAIL_ERRNO(err, "the database failed");
     if (cause == SQLITE_CORRUPT || cause == SQLITE_NOTADB)
         FAIL(err, ERR_INTERNAL, "the database is damaged (%s); restore a backup",
@@ -185,7 +197,23 @@ uint64_t database_writes(const Database *database) {
 }
 
 bool database_commit(Connection *connection, Error *err) {
-    return sql_run(connection, "COMMIT", NO_PARAMETERS, err);
+    if (sql_run(connection, "COMMIT", NO_PARAMETERS, err))
+        return true;
+    // Any other failure comes before the commit's last frame is written.
+    if (sqlite3_extended_errcode(connection->sqlite) == SQLITE_IOERR_FSYNC)
+        connection->database->in_doubt = true;
+    return false;
+}
+
+// Any commit overwrites the doubtful one in the log. This one changes nothing else.
+bool database_settle(Database *database, Error *err) {
+    if (!database->in_doubt)
+        return true;
+    AUTO(database_release) Connection *writer = database_write(database, COMMIT_DURABLE, err);
+    TRY(writer && run_script(writer, "PRAGMA application_id = 0", err) &&
+        database_commit(writer, err));
+    database->in_doubt = false;
+    return true;
 }
 
 void database_release(Connection *connection) {
@@ -279,13 +307,22 @@ bool database_copy(Connection *snapshot, const char *path, const char *edit, Err
            run_script(&copy, edit, err);
 }
 
+// So that deletions can be committed on a disk that something else has filled.
+static void reserve_log(const Connection *writer) {
+    const char *path = sqlite3_filename_wal(sqlite3_db_filename(writer->sqlite, "main"));
+    AUTO(close) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        file_reserve(fd, LOG_RESERVE_BYTES);
+}
+
 static bool open_writer(Database *database, Error *err) {
     AUTO(database_release) Connection *writer = database_lock(database, err);
-    return writer &&
-           connection_open(writer, database->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
-                           err) &&
-           database_schema(writer, &(int){0}, err) &&
-           run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err);
+    TRY(writer &&
+        connection_open(writer, database->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) &&
+        database_schema(writer, &(int){0}, err) &&
+        run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err));
+    reserve_log(writer);
+    return true;
 }
 
 // Reading makes a log if there is none, which only a connection that may write removes as it

@@ -30,6 +30,9 @@ Connection *database_lock(Database *database, Error *err);
 // Begins a transaction.
 Connection *database_write(Database *database, Durability durability, Error *err);
 bool database_commit(Connection *connection, Error *err);
+// A commit that failed in its sync could still come true after a crash. This rules that out, and so
+// comes before removing a file that such a commit may name.
+bool database_settle(Database *database, Error *err);
 // Gives the connection back, and rolls back what was not committed.
 void database_release(Connection *connection);
 DEFINE_AUTO(Connection, database_release)
