@@ -13,27 +13,20 @@ json_t *log_text(const char *text) {
 }
 
 // A token is "elt_" and hex digits. A ticket ends with a dot and the hex digits of its signature,
-// more than any id has. Returns the first such digits, or NULL.
-static char *find_secret(const char *text, size_t *digits) {
+// more than any id has.
+bool log_mask_secrets(char *text) {
     enum { MIN_TOKEN_DIGITS = 8, MIN_SIGNATURE_DIGITS = 33 };
-    for (const char *at = text; (at = strpbrk(at, "_.")); at++) {
+    bool found = false;
+    for (char *at = text; (at = strpbrk(at, "_."));) {
         bool is_token = at - text >= 3 && strncasecmp(at - 3, "elt_", 4) == 0;
-        *digits = strspn(at + 1, "0123456789abcdefABCDEF");
-        if (*digits >= (is_token ? MIN_TOKEN_DIGITS : MIN_SIGNATURE_DIGITS))
-            return (char *)at + 1;
-    }
-    return NULL;
-}
-
-bool log_holds_secret(const char *text) {
-    return find_secret(text, &(size_t){0});
-}
-
-// A second token may begin within the digits of the first, as "e" is one.
-static void mask_secrets(char *line) {
-    size_t digits;
-    for (char *at = line; (at = find_secret(at, &digits));)
+        size_t digits = strspn(++at, "0123456789abcdefABCDEF");
+        if (digits < (is_token ? MIN_TOKEN_DIGITS : MIN_SIGNATURE_DIGITS))
+            continue;
+        // The last digit may be the "e" of a second token, by which that one is found.
         memset(at, '*', digits - (strncasecmp(at + digits, "lt_", 3) == 0));
+        found = true;
+    }
+    return found;
 }
 
 void log_entry(LogLevel level, const char *message, json_t *fields) {
@@ -45,6 +38,6 @@ void log_entry(LogLevel level, const char *message, json_t *fields) {
     AUTO(free) char *line = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(9));
     if (!line)
         return;
-    mask_secrets(line);
+    log_mask_secrets(line);
     fprintf(stderr, "%s\n", line);
 }

@@ -11,8 +11,8 @@ typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } LogLevel;
 //   200));
 void log_entry(LogLevel level, const char *message, json_t *fields);
 
-// Whether the text holds what looks like a token or a ticket. log_entry() masks any such thing.
-bool log_holds_secret(const char *text);
+// Overwrites what looks like a token or a ticket, as log_entry() does. False if there is none.
+bool log_mask_secrets(char *text);
 
 // A new JSON string from any bytes, through text_printable().
 json_t *log_text(const char *text);

@@ -127,6 +127,16 @@ static void on_body(Exchange *exchange, const char *data, size_t size) {
     body_clear(&exchange->body);
 }
 
+// As it was sent, unless it holds a secret, which percent signs or the cut could hide from the log.
+static void copy_path(Exchange *exchange, const char *path) {
+    AUTO(free) char *decoded = strdup(path);
+    if (!decoded)
+        return;
+    MHD_http_unescape(decoded);
+    snprintf(exchange->path, sizeof exchange->path, "%s",
+             log_mask_secrets(decoded) ? decoded : path);
+}
+
 static Exchange *begin(Site *site, struct MHD_Connection *connection, const char *method,
                        const char *path) {
     Peer *peer =
@@ -147,7 +157,7 @@ static Exchange *begin(Site *site, struct MHD_Connection *connection, const char
     request_choose_log_id(&exchange->request);
     proxy_client_address(exchange->client, &exchange->request, site->options.trust_proxy);
     snprintf(exchange->method, sizeof exchange->method, "%s", method);
-    snprintf(exchange->path, sizeof exchange->path, "%s", path);
+    copy_path(exchange, path);
     return exchange;
 }
 
@@ -184,13 +194,6 @@ static void linger(const Request *request) {
             return;
 }
 
-// As it was sent, unless its percent signs would keep the log from seeing a secret.
-static json_t *path_for_log(const Exchange *exchange) {
-    char decoded[sizeof exchange->path];
-    MHD_http_unescape(memcpy(decoded, exchange->path, sizeof decoded));
-    return log_text(log_holds_secret(decoded) ? decoded : exchange->path);
-}
-
 static void log_exchange(const Exchange *exchange, double seconds, bool whole) {
     const Request *request = &exchange->request;
     const char *user = request->caller.user.name;
@@ -198,7 +201,7 @@ static void log_exchange(const Exchange *exchange, double seconds, bool whole) {
     log_entry(our_fault ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, whole ? "request" : "request cut off",
               json_pack("{ss ss ss* so so so* sf ss* so*}", "request_id", request->log_id, "client",
                         exchange->client, "user", *user ? user : NULL, "method",
-                        log_text(exchange->method), "path", path_for_log(exchange), "status",
+                        log_text(exchange->method), "path", log_text(exchange->path), "status",
                         request->status ? json_integer(request->status) : NULL, "duration_ms",
                         round(1e6 * seconds) / 1e3, "code",
                         exchange->failed ? error_name(exchange->err.code) : NULL, "detail",

@@ -30,10 +30,9 @@ uint64_t request_declared_bytes(const Request *request) {
 void request_choose_log_id(Request *request) {
     const char *given = request_header(request, "X-Request-Id");
     size_t length = given ? strspn(given, PLAIN_CHARACTERS ":") : 0;
-    if (length > 0 && length <= MAX_LOG_ID_BYTES && !given[length] && !log_holds_secret(given)) {
-        memcpy(request->log_id, given, length + 1);
+    if (length > 0 && length <= MAX_LOG_ID_BYTES && !given[length] &&
+        !log_mask_secrets(memcpy(request->log_id, given, length + 1)))
         return;
-    }
     uint64_t number;
     if (getrandom(&number, sizeof number, 0) < 0)
         number = 0;

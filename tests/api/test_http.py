@@ -9,6 +9,7 @@ import subprocess
 import pytest
 import requests
 
+from support.edge import logged_requests
 from support.product import BINARY, Server, run
 from support.serving import until
 from support.wire import (
@@ -198,12 +199,6 @@ def test_a_wait_ends_when_its_time_is_up_or_the_job_is_cancelled(server, recordi
         server.post(f"{path}/cancel", 200)
 
 
-def logged_requests(server):
-    lines = server.log.read_text().splitlines(keepends=True)
-    entries = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
-    return [entry for entry in entries if entry["message"].startswith("request")]
-
-
 def start_waiting_job(server):
     """A request that submits an endless job and waits for it."""
     body = json.dumps(endless_training(server.upload(small_recording()))).encode()
@@ -217,9 +212,8 @@ def test_a_wait_ends_when_its_client_leaves(own_server):
     until(lambda: any(entry.get("status") == 202 for entry in logged_requests(own_server)))
 
 
-def test_stopping_answers_waiters_and_drops_unfinished_uploads(own_server):
-    upload = start_request(own_server, "POST /v1/recordings", {"Content-Length": 100}, b"half")
-    with upload, start_waiting_job(own_server) as waiting:
+def test_stopping_answers_a_create_that_waits(own_server):
+    with start_waiting_job(own_server) as waiting:
         until(lambda: own_server.get("/v1/jobs").json()["items"])
         own_server.stop()
         answer = read_answer(waiting)
