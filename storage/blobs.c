@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/text.h"
+#include "storage/catalogue.h"
 #include "storage/files.h"
 
 #define STORE_ID_NAME "store-id"
@@ -68,6 +69,11 @@ static bool discard_scratch(const Blobs *blobs, const char *name, size_t blob_co
     AUTO(free) char *path = text_format(err, "%s/%s", blobs->scratch, name);
     TRY(path);
     file_remove_tree(path);
+    // A row without its folder does no harm, so a full disk may keep it.
+    if (blob_count > 0)
+        json_decref(database_change(blobs->database, COMMIT_LAZY,
+                                    "DELETE FROM publishing WHERE scratch = ?1", PARAMETERS(name),
+                                    err));
     return true;
 }
 
@@ -81,9 +87,14 @@ Scratch *scratch_create(Blobs *blobs, Error *err) {
     return TAKE(scratch);
 }
 
-bool scratch_store(Scratch *scratch, const char *const *files, size_t count, Error *err) {
+bool scratch_store_from(Scratch *scratch, const char *folder, const char *const *files,
+                        size_t count, Error *err) {
+    json_auto_t *noted = database_change(scratch->blobs->database, COMMIT_LAZY,
+                                         "INSERT OR IGNORE INTO publishing VALUES (?1)",
+                                         PARAMETERS(scratch->name), err);
+    TRY(noted);
     for (size_t i = 0; i < count; i++) {
-        AUTO(free) char *path = text_format(err, "%s/%s", scratch->path, files[i]);
+        AUTO(free) char *path = text_format(err, "%s/%s", folder, files[i]);
         TRY(path);
         scratch->blob_count = i + 1;
         if (renameat(AT_FDCWD, path, scratch->blobs->stored_fd,
@@ -91,6 +102,10 @@ bool scratch_store(Scratch *scratch, const char *const *files, size_t count, Err
             FAIL_ERRNO(err, "cannot store %s", files[i]);
     }
     return sync_stored(scratch->blobs, err);
+}
+
+bool scratch_store(Scratch *scratch, const char *const *files, size_t count, Error *err) {
+    return scratch_store_from(scratch, scratch->path, files, count, err);
 }
 
 void scratch_free(Scratch *scratch) {
@@ -102,19 +117,54 @@ void scratch_free(Scratch *scratch) {
     free(scratch);
 }
 
-static int is_scratch_name(const struct dirent *entry) {
-    size_t length = strspn(entry->d_name, "0123456789abcdef");
-    return length == 2 * (size_t)ID_RANDOM_BYTES && !entry->d_name[length];
+char *job_folder_path(const Blobs *blobs, const char *job_id, Error *err) {
+    return text_format(err, "%s/%s", blobs->scratch, job_id);
+}
+
+char *job_folder_open(const Blobs *blobs, const char *job_id, Error *err) {
+    AUTO(free) char *path = job_folder_path(blobs, job_id, err);
+    TRY(path);
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        FAIL_ERRNO(err, "cannot create the job's folder");
+    return TAKE(path);
+}
+
+void job_folder_release(const Blobs *blobs, const char *job_id) {
+    static const char sql[] =
+        "SELECT 1 FROM jobs WHERE id = ?1 AND status IN ('queued', 'running')";
+    Error err;
+    bool owned;
+    AUTO(free) char *path = job_folder_path(blobs, job_id, &err);
+    if (path && database_has_row(blobs->database, sql, PARAMETERS(job_id), &owned, &err) && !owned)
+        file_remove_tree(path);
+}
+
+static bool is_id(const char *name, const char *prefix) {
+    TRY(strncmp(name, prefix, strlen(prefix)) == 0);
+    name += strlen(prefix);
+    size_t length = strspn(name, "0123456789abcdef");
+    return length == 2 * (size_t)ID_RANDOM_BYTES && !name[length];
+}
+
+static bool sweep_folder(const Blobs *blobs, const char *name, Error *err) {
+    if (is_id(name, kind_id_prefix(KIND_JOB)))
+        job_folder_release(blobs, name);
+    if (!is_id(name, ""))
+        return true;
+    bool publishing;
+    return database_has_row(blobs->database, "SELECT 1 FROM publishing WHERE scratch = ?1",
+                            PARAMETERS(name), &publishing, err) &&
+           discard_scratch(blobs, name, publishing ? MAX_SCRATCH_BLOBS : 0, err);
 }
 
 static bool sweep_scratch(const Blobs *blobs, Error *err) {
     AUTO(free) struct dirent **entries = NULL;
-    int count = scandir(blobs->scratch, &entries, is_scratch_name, NULL);
+    int count = scandir(blobs->scratch, &entries, NULL, NULL);
     if (count < 0)
         FAIL_ERRNO(err, "cannot list the scratch folders");
     bool ok = true;
     for (int i = 0; i < count; i++) {
-        ok = ok && discard_scratch(blobs, entries[i]->d_name, MAX_SCRATCH_BLOBS, err);
+        ok = ok && sweep_folder(blobs, entries[i]->d_name, err);
         free(entries[i]);
     }
     return ok;

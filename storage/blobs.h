@@ -1,8 +1,12 @@
 // The blob store: files that never change, and the scratch folders in which they are made.
 //
 // Files made in the scratch folder S become the blobs S.0, S.1, ..., and the folder stays until the
-// catalogue names them. So a folder that a crash leaves behind says which blobs may be orphans, and
-// no other file is ever swept.
+// catalogue names them. So a folder that a crash leaves behind says which blobs may be orphans.
+// They are swept if the database too has it that S was being published, which an older one has not.
+// No other file is ever swept.
+//
+// A job works in a folder named after it, which lasts from try to try and speaks for no blob: each
+// try publishes through a scratch folder of its own, so none can touch another's blobs.
 #pragma once
 
 #include "storage/database.h"
@@ -32,8 +36,18 @@ typedef struct {
 } Scratch;
 
 Scratch *scratch_create(Blobs *blobs, Error *err);
-// Moves synced files of the folder into the store, durably. files[i] becomes blob_names[i].
+// Moves synced files of the folder into the store, durably. files[i] becomes blob_names[i]. The
+// caller must not be writing to the database.
 bool scratch_store(Scratch *scratch, const char *const *files, size_t count, Error *err);
+// The same for files of a job's folder.
+bool scratch_store_from(Scratch *scratch, const char *folder, const char *const *files,
+                        size_t count, Error *err);
 // Removes the folder, and those of its blobs that the catalogue does not name.
 void scratch_free(Scratch *scratch);
 DEFINE_AUTO(Scratch, scratch_free)
+
+// Both paths are released with free(). The second makes the folder if it is missing.
+char *job_folder_path(const Blobs *blobs, const char *job_id, Error *err);
+char *job_folder_open(const Blobs *blobs, const char *job_id, Error *err);
+// Removes the folder, unless the job is queued or running. What fails is left for the next start.
+void job_folder_release(const Blobs *blobs, const char *job_id);

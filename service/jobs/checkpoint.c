@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "service/options/fields.h"
-#include "storage/h5.h"
 
 enum { FORMAT_VERSION = 1, MAX_HISTORY = 1 << 24, MAX_SPEC_DEPTH = 8, NAME_SIZE = 48 };
 
@@ -179,10 +178,9 @@ static bool write_features(hid_t file, const char *attribute, const FeatureList 
     return h5_write_texts_attribute(file, attribute, names, (size_t)list->count, err);
 }
 
-bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err) {
-    AUTO(h5) hid_t file = H5I_INVALID_HID;
+bool checkpoint_write_into(hid_t file, const Checkpoint *checkpoint, Error *err) {
     AUTO(free) char *spec = fields_dump(checkpoint->spec, err);
-    TRY(spec && h5_create(&file, path, err));
+    TRY(spec);
     TRY(h5_write_integer_attribute(file, "format_version", FORMAT_VERSION, err));
     TRY(h5_write_text_attribute(file, "spec", spec, err));
     TRY(write_features(file, "inputs", &checkpoint->inputs, err));
@@ -192,8 +190,13 @@ bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err
     for (const Tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++)
         TRY(h5_write_floats(file, tensor->name, &tensor->shape, tensor->values, err));
     TRY(write_history(file, TRAINING_LOSS, &checkpoint->training_loss, err));
-    TRY(write_history(file, VALIDATION_LOSS, &checkpoint->validation_loss, err));
-    return h5_finish(&file, err);
+    return write_history(file, VALIDATION_LOSS, &checkpoint->validation_loss, err);
+}
+
+bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err) {
+    AUTO(h5) hid_t file = H5I_INVALID_HID;
+    return h5_create(&file, path, err) && checkpoint_write_into(file, checkpoint, err) &&
+           h5_finish(&file, err);
 }
 
 void checkpoint_free(Checkpoint *checkpoint) {

@@ -5,6 +5,7 @@
 
 #include "service/grids/features.h"
 #include "service/lstm/model.h"
+#include "storage/h5.h"
 
 typedef ARRAY(float) History; // one value an epoch; may be empty
 
@@ -19,6 +20,8 @@ typedef struct {
 Checkpoint *checkpoint_read(const char *path, Error *err);
 // The same checkpoint always gives the same bytes.
 bool checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *err);
+// The same into a new, open file, to which the caller can add.
+bool checkpoint_write_into(hid_t file, const Checkpoint *checkpoint, Error *err);
 void checkpoint_free(Checkpoint *checkpoint);
 DEFINE_AUTO(Checkpoint, checkpoint_free)
 

@@ -12,7 +12,7 @@
 #include "common/text.h"
 #include "storage/files.h"
 
-enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096, STALL_CHECK_MS = 500 };
+enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096, CHECK_MS = 250 };
 
 struct Child {
     pid_t pid; // 0 once it has been waited for
@@ -24,7 +24,8 @@ struct Child {
     double stall_seconds;     // 0 for no limit
     struct timespec cpu_used; // when it was last seen to grow,
     double busy_s;            // and when that was
-    bool stalled;
+    double deadline_s;        // 0 for none
+    bool stalled, overdue;
 };
 
 // Runs in the server's memory, so it makes system calls only.
@@ -71,8 +72,10 @@ Child *child_start(const char *folder, const json_t *request, Error *err) {
     AUTO(child_free) Child *child = NEW(Child, err);
     TRY(child);
     child->progress_fd = -1;
-    child->stall_seconds =
-        json_number_value(json_object_get(json_object_get(request, "limits"), "stall_seconds"));
+    const json_t *limits = json_object_get(request, "limits");
+    const json_t *wall_seconds = json_object_get(limits, "wall_seconds");
+    child->stall_seconds = json_number_value(json_object_get(limits, "stall_seconds"));
+    child->deadline_s = wall_seconds ? clock_seconds() + json_number_value(wall_seconds) : 0;
     TRY(child->outcome_path = text_format(err, "%s/" TASK_OUTCOME_NAME, folder));
     TRY(save_request(folder, request, err));
     int ends[2];
@@ -141,14 +144,18 @@ static bool check_stall(Child *child, Error *err) {
 
 json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err) {
     struct pollfd watched[] = {{stop_fd, POLLIN, 0}, {child->progress_fd, POLLIN, 0}};
-    int timeout_ms = child->stall_seconds > 0 ? STALL_CHECK_MS : -1;
+    int timeout_ms = child->stall_seconds > 0 || child->deadline_s > 0 ? CHECK_MS : -1;
     child->busy_s = clock_seconds();
     do {
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), timeout_ms)) < 0)
             FAIL_ERRNO(err, "cannot watch a worker process");
         if (watched[0].revents)
             FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
-        TRY(watched[1].revents || check_stall(child, err));
+        TRY(watched[1].revents || child->stall_seconds == 0 || check_stall(child, err));
+        child->overdue = child->deadline_s > 0 && clock_seconds() >= child->deadline_s &&
+                         !(watched[1].revents & POLLHUP);
+        if (child->overdue)
+            FAIL(err, ERR_LIMIT, "the worker process has run out of time");
     } while (!watched[1].revents || relay_progress(child, progress));
     reap(child);
     return read_outcome(child, err);
@@ -160,6 +167,10 @@ int child_signal(const Child *child) {
 
 bool child_stalled(const Child *child) {
     return child->stalled;
+}
+
+bool child_overdue(const Child *child) {
+    return child->overdue;
 }
 
 void child_free(Child *child) {

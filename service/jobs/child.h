@@ -16,9 +16,10 @@ Child *child_start(const char *folder, const json_t *request, Error *err);
 // ERR_CRASHED if it left neither; ERR_UNAVAILABLE as soon as `stop_fd` is readable.
 json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err);
 // After child_finish(): the signal that it died of, or 0; and whether it was given up on because it
-// used no CPU time for the request's limits.stall_seconds.
+// used no CPU time for the request's limits.stall_seconds, or ran for its limits.wall_seconds.
 int child_signal(const Child *child);
 bool child_stalled(const Child *child);
+bool child_overdue(const Child *child);
 // Kills it if it still runs.
 void child_free(Child *child);
 DEFINE_AUTO(Child, child_free)

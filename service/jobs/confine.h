@@ -5,6 +5,8 @@
 
 #include "common/error.h"
 
-// `limits` is {"memory_bytes", "cpu_seconds", "output_bytes"}, the last for each file. Past them,
-// allocations fail, and the process dies of SIGXCPU or SIGXFSZ. It leaves no core file.
+// `limits` has any of "memory_bytes", "cpu_seconds" and "output_bytes", the last for each file.
+// Past them, allocations fail, and the process dies of SIGXCPU or SIGXFSZ. It leaves no core file.
 bool confine_process(const json_t *limits, Error *err);
+// "output_bytes" alone. NULL sets no limit.
+bool confine_files(const json_t *bytes, Error *err);

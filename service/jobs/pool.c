@@ -38,10 +38,13 @@ bool attempt_stopped(const Attempt *attempt, int wait_ms) {
 static void keep_progress(void *context, const json_t *reported) {
     Worker *worker = context;
     double fraction = json_number_value(json_object_get(reported, "fraction"));
-    double eta_s = (clock_seconds() - worker->started_s) * (1 - fraction) / fraction;
+    double gained =
+        fraction - json_number_value(json_object_get(reported, "resumed_from_fraction"));
+    double eta_s = (clock_seconds() - worker->started_s) * (1 - fraction) / gained;
     json_t *progress = json_pack("{sf so?}", "fraction", fraction, "eta_s",
                                  json_real(round(1000 * eta_s) / 1000)); // NULL unless finite
     json_object_update(progress, (json_t *)reported);
+    json_object_del(progress, "resumed_from_fraction");
     LOCKED(&worker->pool->mutex);
     json_decref(worker->progress);
     worker->progress = progress;

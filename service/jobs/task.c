@@ -1,4 +1,7 @@
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +13,8 @@
 #include "service/jobs/confine.h"
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
+
+DEFINE_AUTO(DIR, closedir)
 
 static const double REPORT_INTERVAL_S = 0.05;
 
@@ -36,13 +41,29 @@ bool task_report_due(Task *task) {
     return true;
 }
 
+double task_fraction(const Task *task, double fraction) {
+    return fmax(task->fraction_before + (1 - task->fraction_before) * fraction,
+                json_number_value(json_object_get(task->resumed, "fraction")));
+}
+
 void task_report(const Task *task, json_t *progress) {
     json_t *fraction = json_object_get(progress, "fraction");
-    json_real_set(fraction,
-                  task->fraction_before + (1 - task->fraction_before) * json_real_value(fraction));
+    json_real_set(fraction, task_fraction(task, json_real_value(fraction)));
+    json_object_update_missing(progress, task->resumed);
     if (progress && task->progress.report)
         task->progress.report(task->progress.context, progress);
     json_decref(progress);
+}
+
+bool task_check_product(const Task *task, uint64_t bytes, Error *err) {
+    const json_t *limit = json_object_get(task->limits, "product_bytes");
+    if (limit && bytes > (uint64_t)json_integer_value(limit))
+        FAIL(err, ERR_QUOTA, "the output would pass its limit");
+    return true;
+}
+
+bool task_limit_product(const Task *task, Error *err) {
+    return confine_files(json_object_get(task->limits, "product_bytes"), err);
 }
 
 const char *task_input(const Task *task, const char *name) {
@@ -97,8 +118,11 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
                  .folder = folder,
                  .output = output,
                  .threads = threads > 0 ? threads : threads_available(),
-                 .progress = progress};
+                 .progress = progress,
+                 .resumable = json_is_true(json_object_get(request, "resumable")),
+                 .limits = json_object_get(request, "limits")};
     json_auto_t *result = type->run(&task, err);
+    json_decref(task.resumed);
     TRY(result);
     if (task.denoised.events > 0)
         json_object_set_new(result, "denoise", task_describe_denoising(&task.denoised));
@@ -149,5 +173,18 @@ bool task_run_folder(const char *folder, int progress_fd, Error *err) {
     TRY(path);
     if (json_dump_file(outcome, path, JSON_COMPACT) != 0)
         FAIL_ERRNO(err, "cannot write the task's outcome");
+    return true;
+}
+
+bool task_clear_folder(const char *folder, Error *err) {
+    AUTO(closedir) DIR *entries = opendir(folder);
+    if (!entries)
+        FAIL_ERRNO(err, "cannot list the job's folder");
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (fnmatch(TASK_KEPT_PREFIX "*", entry->d_name, 0) == 0 || entry->d_type == DT_DIR)
+            continue;
+        if (unlinkat(dirfd(entries), entry->d_name, 0) != 0 && errno != ENOENT && errno != EISDIR)
+            FAIL_ERRNO(err, "cannot remove what the job's last try left");
+    }
     return true;
 }

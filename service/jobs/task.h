@@ -1,7 +1,7 @@
 // A task turns a JSON request and input files into files in a folder of its own. It knows no
 // database, so the same code runs in a worker's child process and behind the command line.
 //
-// A request is {"task", "spec", "inputs", "threads"}:
+// A request is {"task", "spec", "inputs", "threads", "resumable", "limits"}:
 //
 //   task            spec              inputs                                writes
 //   import          import_fields     file, name                            events.evs
@@ -13,7 +13,8 @@
 //
 // `file` and `model` are paths; a recording's `file` is its event file. In place of `recordings`, a
 // job can have `dataset`, the path of one's event file. `threads` is optional, and defaults to all
-// cores. The outcome is
+// cores. A `resumable` train task keeps a checkpoint in its folder, and goes on from one that it
+// finds there. The outcome is
 //
 //   {"result": {...}, "files": [{"name", "bytes", "sha256"}], "model": {...}}
 //
@@ -30,7 +31,8 @@
 #define GRIDS_FILE_NAME "grids.h5"
 
 // Takes {"fraction"}, at most about twenty times a second, from one thread at a time. Training adds
-// "epoch", "training_loss" and "validation_loss" once it has them.
+// "epoch", "training_loss" and "validation_loss" once it has them; and after a resume
+// "resumed_from_epoch" and "resumed_from_fraction".
 typedef struct {
     void (*report)(void *context, const json_t *progress);
     void *context;
@@ -41,9 +43,14 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
 
 #define TASK_REQUEST_NAME "request.json"
 #define TASK_OUTCOME_NAME "outcome.json"
+#define TASK_KEPT_PREFIX "kept-" // of the files that one try hands to the next
+#define TASK_CHECKPOINT_NAME TASK_KEPT_PREFIX "checkpoint.h5"
 
 // `event-lstm task FOLDER`: runs FOLDER/request.json, with each progress object as a line on
 // `progress_fd`. Syncs the task's files, then writes FOLDER/outcome.json: the outcome, or
 // {"error": {"code", "detail"}}. Fails only if it cannot write that; no outcome means a crash.
-// If the request has "limits", the process runs under them (confine.h).
+// If the request has "limits", the process runs under them (confine.h). Their "product_bytes"
+// bounds a job's output alone: past it, the task fails with ERR_QUOTA or dies of SIGXFSZ.
 bool task_run_folder(const char *folder, int progress_fd, Error *err);
+// Between two tries: removes every file that is not to be kept.
+bool task_clear_folder(const char *folder, Error *err);

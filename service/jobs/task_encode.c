@@ -117,6 +117,7 @@ json_t *task_encode(Task *task, Error *err) {
     TRY(clips && task_denoise(task, clips, &spec.denoise, DENOISE_SHARE, err));
     if (task->denoised.events > 0 && clips_total_events(clips) == 0 && !spec.window.ends_us)
         FAIL(err, ERR_NO_EVENTS, "the input gives no grid: \"denoise\" removed every event");
+    TRY(task_limit_product(task, err));
     json_t *result = write_grids(task, &spec, clips, checkpoint, err);
     json_object_set_new(result, "seconds", json_real(clock_seconds() - started_s));
     return result;

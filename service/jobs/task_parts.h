@@ -10,7 +10,10 @@ typedef struct {
     const char *output; // the path of the file to write
     int threads;
     Progress progress;
-    double reported_s;      // when progress was last reported
+    bool resumable;
+    const json_t *limits; // may be NULL
+    json_t *resumed;   // the progress that an earlier try had saved, or NULL; task_run() frees it
+    double reported_s; // when progress was last reported
     double fraction_before; // taken by earlier steps; a reported fraction is one of the rest
     DenoiseCounts denoised; // by the last task_denoise()
 } Task;
@@ -24,8 +27,15 @@ json_t *task_encode(Task *task, Error *err);
 
 // Whether it is time to report progress again; if so, the caller must.
 bool task_report_due(Task *task);
+// Of the whole task, for a fraction of what earlier steps have left.
+double task_fraction(const Task *task, double fraction);
 // Takes the reference.
 void task_report(const Task *task, json_t *progress);
+
+// Fails if an output of `bytes` is sure to pass limits.product_bytes.
+bool task_check_product(const Task *task, uint64_t bytes, Error *err);
+// From here on, limits.product_bytes holds for every file. So it comes after the working files.
+bool task_limit_product(const Task *task, Error *err);
 
 // The text of inputs[name], or NULL.
 const char *task_input(const Task *task, const char *name);

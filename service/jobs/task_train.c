@@ -2,6 +2,7 @@
 #include "service/events/excerpts.h"
 #include "service/grids/sample.h"
 #include "service/jobs/checkpoint.h"
+#include "service/jobs/saver.h"
 #include "service/jobs/task_parts.h"
 #include "service/lstm/trainer.h"
 
@@ -10,36 +11,82 @@ enum { VALIDATION_SHARE = 10 }; // one sequence in ten
 enum { FILTERED_EVENTS = 1 << 23, FILTERED_EVENTS_A_SEQUENCE = 128 };
 static const double DENOISE_SHARE = 0.05; // of the progress
 
+// Progress shows an epoch only if a kill would set the run back by no more than this from its end.
+static const double MAX_SETBACK_S = 0.5;
+
 typedef struct {
     Task *task;
     Checkpoint *checkpoint;
-    EpochReport last;
+    Saver *saver;     // NULL unless the task is resumable
+    double started_s; // as if earlier tries had led straight up to this one
+    Mark latest;      // the last epoch's end
+    int64_t shown_epoch;
     double fraction;
 } Training;
 
-static void report(const Training *training) {
-    const EpochReport *last = &training->last;
-    json_t *progress = json_pack("{sf}", "fraction", training->fraction);
-    if (last->epoch > 0)
-        json_object_update_new(progress, json_pack("{sI sf sf}", "epoch", (json_int_t)last->epoch,
-                                                   "training_loss", last->training_loss,
-                                                   "validation_loss", last->validation_loss));
-    task_report(training->task, progress);
+static json_t *describe_epoch(const Checkpoint *checkpoint, int64_t epoch, double fraction) {
+    if (epoch == 0)
+        return json_pack("{sf}", "fraction", fraction);
+    return json_pack("{sf sI sf sf}", "fraction", fraction, "epoch", (json_int_t)epoch,
+                     "training_loss", (double)checkpoint->training_loss.items[epoch - 1],
+                     "validation_loss", (double)checkpoint->validation_loss.items[epoch - 1]);
+}
+
+static int64_t safe_epoch(const Training *training) {
+    Mark saved = training->saver ? saver_saved(training->saver) : training->latest;
+    bool is_close = saved.epoch > 0 && training->latest.seconds - saved.seconds <= MAX_SETBACK_S;
+    return MAX(training->shown_epoch, is_close ? training->latest.epoch : saved.epoch);
 }
 
 static void on_progress(void *context, double fraction) {
     Training *training = context;
     training->fraction = fraction;
-    if (task_report_due(training->task))
-        report(training);
+    if (!task_report_due(training->task))
+        return;
+    training->shown_epoch = safe_epoch(training);
+    task_report(training->task,
+                describe_epoch(training->checkpoint, training->shown_epoch, fraction));
 }
 
 static bool on_epoch(void *context, const EpochReport *epoch, Error *err) {
     Training *training = context;
-    training->last = *epoch;
+    TRY(PUSH(training->checkpoint->training_loss, (float)epoch->training_loss, err) &&
+        PUSH(training->checkpoint->validation_loss, (float)epoch->validation_loss, err));
+    training->latest = (Mark){.epoch = epoch->epoch,
+                              .seconds = clock_seconds() - training->started_s,
+                              .fraction = task_fraction(training->task, training->fraction)};
+    if (training->saver && epoch->epoch < epoch->planned_epochs)
+        saver_offer(training->saver, epoch->state, training->latest);
     on_progress(training, training->fraction);
-    return PUSH(training->checkpoint->training_loss, (float)epoch->training_loss, err) &&
-           PUSH(training->checkpoint->validation_loss, (float)epoch->validation_loss, err);
+    return true;
+}
+
+// The state that an earlier try saved, or NULL to start afresh.
+static TrainState *take_up(Training *training) {
+    Task *task = training->task;
+    TrainState *state = resume_read(&training->latest, training->checkpoint, task->folder);
+    TRY(state);
+    const Mark *mark = &training->latest;
+    training->started_s -= mark->seconds;
+    task->resumed = describe_epoch(training->checkpoint, mark->epoch, mark->fraction);
+    json_object_update_new(task->resumed,
+                           json_pack("{sI sf}", "resumed_from_epoch", (json_int_t)mark->epoch,
+                                     "resumed_from_fraction", mark->fraction));
+    task_report(task, json_pack("{sf}", "fraction", 0.0));
+    return state;
+}
+
+// Trains the checkpoint's model, and has stopped saving when it returns.
+static bool train(TrainResult *result, Training *training, const Sequences *training_set,
+                  const Sequences *validation_set, const TrainOptions *options, Error *err) {
+    AUTO(saver_free) Saver *saver = NULL;
+    if (training->task->resumable) {
+        SaverSetup setup = {training->task->folder, training->checkpoint, training_set,
+                            options->aligned, training->latest};
+        TRY(training->saver = saver = saver_create(&setup, err));
+    }
+    return train_model(training->checkpoint->model, result, training_set, validation_set, options,
+                       err);
 }
 
 static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
@@ -100,7 +147,7 @@ static Sample *draw_sample(Task *task, const JobSpec *spec, const char *split, i
 }
 
 json_t *task_train(Task *task, Error *err) {
-    double started_s = clock_seconds();
+    Training training = {.task = task, .started_s = clock_seconds()};
     JobSpec spec;
     AUTO(checkpoint_free) Checkpoint *checkpoint = NEW(Checkpoint, err);
     TRY(checkpoint && (checkpoint->spec = job_spec_parse(&spec, task->spec, err)));
@@ -110,6 +157,9 @@ json_t *task_train(Task *task, Error *err) {
     bool aligned = spec.preset == PRESET_RICH && shape_can_align(&checkpoint->model->shape);
     if (aligned)
         model_align(checkpoint->model);
+    TRY(task_check_product(task, checkpoint->model->parameter_count * sizeof(float), err));
+    training.checkpoint = checkpoint;
+    AUTO(train_state_free) TrainState *resumed = task->resumable ? take_up(&training) : NULL;
     AUTO(sample_free)
     Sample *sample = draw_sample(task, &spec, spec.split, spec.max_sequences, err);
     TRY(sample);
@@ -127,7 +177,6 @@ json_t *task_train(Task *task, Error *err) {
         training_set = sample_part(sample, 0, sample->count);
         validation_set = sample_part(other, 0, other->count);
     }
-    Training training = {.task = task, .checkpoint = checkpoint};
     TrainOptions options = {.epochs = spec.epochs,
                             .min_steps = spec.min_steps,
                             .patience = spec.patience,
@@ -136,17 +185,20 @@ json_t *task_train(Task *task, Error *err) {
                             .seed = (uint64_t)spec.seed,
                             .aligned = aligned,
                             .threads = task->threads,
+                            .resume = resumed,
                             .on_progress = on_progress,
                             .on_epoch = on_epoch,
                             .context = &training};
     TrainResult result;
-    TRY(train_model(checkpoint->model, &result, &training_set, &validation_set, &options, err));
-    report(&training);
-    TRY(checkpoint_write(checkpoint, task->output, err));
+    TRY(train(&result, &training, &training_set, &validation_set, &options, err));
+    TRY(task_limit_product(task, err) && checkpoint_write(checkpoint, task->output, err));
+    task_report(task, describe_epoch(checkpoint, result.epochs, training.fraction));
     // The loss is given as the checkpoint stores it, so that the job and its model agree.
-    return json_pack("{sf sf sI sI sI sI sb sf}", "validation_loss",
+    return json_pack("{sf sf sI sI sI sI sb sf sO*}", "validation_loss",
                      (double)(float)result.validation_loss, "baseline_loss", result.baseline_loss,
                      "sequences", (json_int_t)result.sequences, "epochs", (json_int_t)result.epochs,
                      "best_epoch", (json_int_t)result.best_epoch, "steps", (json_int_t)result.steps,
-                     "stopped_early", result.stopped_early, "seconds", clock_seconds() - started_s);
+                     "stopped_early", result.stopped_early, "seconds",
+                     clock_seconds() - training.started_s, "resumed_from_epoch",
+                     json_object_get(task->resumed, "resumed_from_epoch"));
 }

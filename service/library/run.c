@@ -7,7 +7,8 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "service/jobs/child.h"
+#include "service/jobs/stopwatch.h"
+#include "service/library/limits.h"
 
 enum { MAX_TRIES = 3 };
 
@@ -36,10 +37,9 @@ static json_t *task_request(Library *library, json_t *job, Error *err) {
     AUTO(free) char *dataset = NULL;
     if (dataset_id)
         TRY(dataset = events_path(&owner, KIND_DATASET, dataset_id, err));
-    return json_made(json_pack("{ss sO s{sO ss* ss*} sI}", "task", json_text_at(job, "type"),
+    return json_made(json_pack("{ss sO s{sO ss* ss*} sb}", "task", json_text_at(job, "type"),
                                "spec", spec, "inputs", "recordings", recordings, "dataset", dataset,
-                               "model", json_text_at(model, "file"), "threads",
-                               (json_int_t)library->options.threads),
+                               "model", json_text_at(model, "file"), "resumable", true),
                      err);
 }
 
@@ -73,8 +73,8 @@ static json_t *trained_model(const json_t *job, json_t *outcome, json_t *file, E
     return model;
 }
 
-static bool store_products(Products *products, Scratch *scratch, const json_t *job, json_t *outcome,
-                           Error *err) {
+static bool store_products(Products *products, Scratch *scratch, const char *folder,
+                           const json_t *job, json_t *outcome, Error *err) {
     const json_t *files = json_object_get(outcome, "files");
     const char *names[MAX_SCRATCH_BLOBS];
     size_t count = json_array_size(files);
@@ -90,14 +90,15 @@ static bool store_products(Products *products, Scratch *scratch, const json_t *j
         if (strcmp(names[i], MODEL_FILE_NAME) == 0)
             TRY(add_product(products, KIND_MODEL, trained_model(job, outcome, file, err), blob));
     }
-    return scratch_store(scratch, names, count, err);
+    return scratch_store_from(scratch, folder, names, count, err);
 }
 
-static bool publish(Library *library, Scratch *scratch, const json_t *job, json_t *outcome,
+static bool publish(Library *library, const char *folder, const json_t *job, json_t *outcome,
                     Error *err) {
     const char *id = json_text_at(job, "id");
     AUTO(products_free) Products products = {.owner = job_caller(library, job)};
-    TRY(store_products(&products, scratch, job, outcome, err));
+    AUTO(scratch_free) Scratch *scratch = scratch_create(library->store->blobs, err);
+    TRY(scratch && store_products(&products, scratch, folder, job, outcome, err));
     json_auto_t *progress = json_pack("{sf sf}", "fraction", 1.0, "eta_s", 0.0);
     json_object_update_missing_new(progress, final_progress(library, id));
     Ending ending = {.status = "succeeded",
@@ -108,20 +109,34 @@ static bool publish(Library *library, Scratch *scratch, const json_t *job, json_
     return queue_end(library->store->database, id, &ending, err);
 }
 
+// Returns the task's outcome. The child is gone by then.
+static json_t *run_task(Library *library, const Attempt *attempt, json_t *job, const char *folder,
+                        Error *err) {
+    const Caller owner = job_caller(library, job);
+    AUTO(stopwatch_stop) Stopwatch stopwatch = stopwatch_start(folder, attempt->progress);
+    json_auto_t *request = task_request(library, job, err);
+    TRY(request && limit_job(request, &owner, folder, stopwatch_seconds(&stopwatch), err));
+    AUTO(child_free) Child *child = child_start(folder, request, err);
+    TRY(child);
+    json_t *outcome = child_finish(child, stopwatch_progress(&stopwatch), attempt->stop_fd, err);
+    if (!outcome)
+        explain_job_failure(library, child, request, folder, err);
+    return outcome;
+}
+
 static bool try_job(Library *library, const Attempt *attempt, Error *err) {
     json_auto_t *job =
         catalogue_get(library->store->database, ANY_VIEWER, KIND_JOB, attempt->job_id, err);
     TRY(job);
     if (!job_has_status(job, "running"))
         FAIL(err, ERR_CONFLICT, "the job was cancelled");
-    json_auto_t *request = task_request(library, job, err);
-    TRY(request);
-    AUTO(scratch_free) Scratch *scratch = scratch_create(library->store->blobs, err);
-    TRY(scratch);
-    AUTO(child_free) Child *child = child_start(scratch->path, request, err);
-    TRY(child);
-    json_auto_t *outcome = child_finish(child, attempt->progress, attempt->stop_fd, err);
-    return outcome && publish(library, scratch, job, outcome, err);
+    AUTO(free) char *folder = job_folder_open(library->store->blobs, attempt->job_id, err);
+    TRY(folder && task_clear_folder(folder, err));
+    json_auto_t *outcome = run_task(library, attempt, job, folder, err);
+    if (outcome && publish(library, folder, job, outcome, err))
+        return true;
+    task_clear_folder(folder, &(Error){0}); // on a full disk, the record needs the room
+    return false;
 }
 
 static void log_failure(LogLevel level, const char *message, const char *id, const Error *cause) {
@@ -131,7 +146,7 @@ static void log_failure(LogLevel level, const char *message, const char *id, con
 }
 
 // Queues the job again after a crash, or else fails it.
-static bool record_failure(Library *library, const char *id, Error cause, Error *err) {
+static bool record_failure(Library *library, const char *id, Error cause, bool *ended, Error *err) {
     Database *database = library->store->database;
     if (cause.code == ERR_CRASHED) {
         bool queued;
@@ -143,6 +158,10 @@ static bool record_failure(Library *library, const char *id, Error cause, Error 
         }
         error_add_context(&cause, "gave up after %d tries", MAX_TRIES);
     }
+    // First, so that a full disk has room for the record, and whoever sees it finds no folder.
+    AUTO(free) char *folder = job_folder_path(library->store->blobs, id, err);
+    TRY(folder);
+    file_remove_tree(folder);
     json_auto_t *progress = final_progress(library, id);
     json_auto_t *error = json_pack("{ss ss}", "code", error_name(cause.code), "detail",
                                    text_printable(cause.detail));
@@ -150,22 +169,32 @@ static bool record_failure(Library *library, const char *id, Error cause, Error 
     if (!queue_end(database, id, &ending, err))
         return err->code == ERR_CONFLICT; // it was cancelled meanwhile
     log_failure(LOG_LEVEL_WARNING, "job failed", id, &cause);
-    wake_waiters(library, id);
+    *ended = true;
     return true;
 }
 
-void run_job(void *library, const Attempt *attempt) {
+// Whether this ended the job.
+static bool see_through(Library *library, const Attempt *attempt) {
     const char *id = attempt->job_id;
     Error cause, err;
     if (try_job(library, attempt, &cause)) {
-        wake_waiters(library, id);
         log_entry(LOG_LEVEL_INFO, "job succeeded", json_pack("{ss}", "job", id));
-        return;
+        return true;
     }
+    bool ended = false;
     // A stopped job needs no record: it is cancelled already, or runs again after the next start.
     for (int wait_ms = 0; !attempt_stopped(attempt, wait_ms); wait_ms = DATABASE_RETRY_MS) {
-        if (record_failure(library, id, cause, &err))
-            return;
+        if (record_failure(library, id, cause, &ended, &err))
+            break;
         log_failure(LOG_LEVEL_ERROR, "cannot record a job's failure", id, &err);
     }
+    return ended;
+}
+
+void run_job(void *context, const Attempt *attempt) {
+    Library *library = context;
+    bool ended = see_through(library, attempt);
+    job_folder_release(library->store->blobs, attempt->job_id);
+    if (ended)
+        wake_waiters(library, attempt->job_id);
 }

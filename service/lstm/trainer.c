@@ -26,19 +26,11 @@ static const double RISKY_LEARNING_RATE = 0.01;
 // Losses below this differ too little to judge a run by.
 static const double NEGLIGIBLE_LOSS = 0.02;
 
-// All that one epoch hands to the next. An epoch's shuffle follows from the seed and its number.
-typedef struct {
-    Network *network;
-    float *mean, *variance, *best_weights; // laid out like network->weights
-    int64_t epoch, steps, best_epoch;
-    double start_loss, best_loss; // on the validation set
-    double first_loss, peak_loss; // of single batches
-} TrainState;
-
 typedef struct {
     const Sequences *training, *validation;
     const TrainOptions *options;
-    TrainState state;
+    Network *network;
+    TrainState state; // its weights are the network's
     int64_t steps_per_epoch, planned_epochs;
     double plateau_loss;
     uint32_t *order;
@@ -46,11 +38,41 @@ typedef struct {
     AdamStep adam;
 } Trainer;
 
+void train_state_free(TrainState *state) {
+    for (int i = 0; state && i < STATE_ARRAYS; i++)
+        free(state->arrays[i]);
+    free(state);
+}
+
+TrainState *train_state_create(const Model *model, Error *err) {
+    AUTO(network_free) Network *network = network_create(model, err);
+    AUTO(train_state_free) TrainState *state = NEW(TrainState, err);
+    TRY(network && state);
+    state->size = network->size;
+    for (int i = 0; i < STATE_ARRAYS; i++)
+        TRY(state->arrays[i] = allocate_aligned(state->size, sizeof(float), err));
+    return TAKE(state);
+}
+
+void train_state_copy(TrainState *to, const TrainState *from) {
+    TrainState copy = *from;
+    for (int i = 0; i < STATE_ARRAYS; i++)
+        copy.arrays[i] = memcpy(to->arrays[i], from->arrays[i], to->size * sizeof(float));
+    *to = copy;
+}
+
+bool train_state_export(Model *model, const TrainState *state, const Sequences *sequences,
+                        bool aligned, Error *err) {
+    AUTO(network_free) Network *network = network_create(model, err);
+    TRY(network);
+    network_export(model, network, state->arrays[STATE_BEST_WEIGHTS]);
+    return fit_output(model, sequences, aligned, err);
+}
+
 static void trainer_free(Trainer *trainer) {
-    network_free(trainer->state.network);
-    free(trainer->state.mean);
-    free(trainer->state.variance);
-    free(trainer->state.best_weights);
+    network_free(trainer->network);
+    for (int i = STATE_WEIGHTS + 1; i < STATE_ARRAYS; i++)
+        free(trainer->state.arrays[i]);
     free(trainer->order);
     batch_free(trainer->batch);
     free(trainer);
@@ -60,19 +82,19 @@ DEFINE_AUTO(Trainer, trainer_free)
 static void update_stage(void *context, int k, int member) {
     (void)member;
     Trainer *trainer = context;
-    const Network *network = trainer->state.network;
+    const Network *network = trainer->network;
     size_t end = k < network->layers ? network->stages[k + 1].at : network->size;
     trainer->batch->kernels->adam(&trainer->adam, network->stages[k].at, end);
 }
 
 static void update_weights(Trainer *trainer, Crew *crew) {
     TrainState *state = &trainer->state;
-    const Network *network = state->network;
+    const Network *network = trainer->network;
     double step = (double)++state->steps;
     trainer->adam = (AdamStep){
         .weights = network->weights,
-        .mean = state->mean,
-        .variance = state->variance,
+        .mean = state->arrays[STATE_ADAM_MEAN],
+        .variance = state->arrays[STATE_ADAM_VARIANCE],
         .gradients = trainer->batch->gradients,
         .shards = trainer->batch->shards,
         .size = network->size,
@@ -169,14 +191,16 @@ static bool run_epochs(Crew *crew, void *context, Error *err) {
     Trainer *trainer = context;
     const TrainOptions *options = trainer->options;
     TrainState *state = &trainer->state;
-    state->start_loss = validate(trainer, crew);
+    if (!options->resume)
+        state->start_loss = validate(trainer, crew);
     while (state->epoch < trainer->planned_epochs && !out_of_patience(trainer)) {
-        EpochReport report = {.epoch = ++state->epoch, .planned_epochs = trainer->planned_epochs};
+        EpochReport report = {
+            .epoch = ++state->epoch, .planned_epochs = trainer->planned_epochs, .state = state};
         report.training_loss = train_epoch(trainer, crew);
         report.validation_loss = validate(trainer, crew);
         report.steps = state->steps;
         if (!isfinite(report.training_loss + report.validation_loss) ||
-            !weights_are_finite(state->network))
+            !weights_are_finite(trainer->network))
             FAIL(err, ERR_DIVERGED,
                  "training diverged in epoch %" PRId64
                  ": its numbers are no longer finite" DIVERGED_ADVICE,
@@ -184,8 +208,8 @@ static bool run_epochs(Crew *crew, void *context, Error *err) {
         if (report.validation_loss < state->best_loss) {
             state->best_loss = report.validation_loss;
             state->best_epoch = state->epoch;
-            memcpy(state->best_weights, state->network->weights,
-                   state->network->size * sizeof(float));
+            memcpy(state->arrays[STATE_BEST_WEIGHTS], state->arrays[STATE_WEIGHTS],
+                   state->size * sizeof(float));
         }
         TRY(!options->on_epoch || options->on_epoch(options->context, &report, err));
     }
@@ -217,13 +241,16 @@ static bool prepare(Trainer *trainer, const Model *model, int members, Error *er
     trainer->plateau_loss =
         constant_loss(trainer->training, trainer->validation, model->shape.targets);
     state->best_loss = INFINITY;
-    TRY(state->network = network_create(model, err));
-    TRY(state->mean = allocate_aligned(state->network->size, sizeof(float), err));
-    TRY(state->variance = allocate_aligned(state->network->size, sizeof(float), err));
-    TRY(state->best_weights = allocate(state->network->size, sizeof(float), err));
+    TRY(trainer->network = network_create(model, err));
+    state->size = trainer->network->size;
+    state->arrays[STATE_WEIGHTS] = trainer->network->weights;
+    for (int i = STATE_WEIGHTS + 1; i < STATE_ARRAYS; i++)
+        TRY(state->arrays[i] = allocate_aligned(state->size, sizeof(float), err));
+    if (options->resume)
+        train_state_copy(state, options->resume);
     size_t capacity = MAX(trainer->training->count, trainer->validation->count);
     TRY(trainer->order = allocate(capacity, sizeof(uint32_t), err));
-    TRY(trainer->batch = batch_create(state->network, capacity, members, err));
+    TRY(trainer->batch = batch_create(trainer->network, capacity, members, err));
     return true;
 }
 
@@ -239,7 +266,6 @@ bool train_model(Model *model, TrainResult *result, const Sequences *training,
     TRY(prepare(trainer, model, members, err) && crew_run(members, run_epochs, trainer, err));
 
     const TrainState *state = &trainer->state;
-    network_export(model, state->network, state->best_weights);
     *result = (TrainResult){
         .epochs = state->epoch,
         .best_epoch = state->best_epoch,
@@ -249,5 +275,5 @@ bool train_model(Model *model, TrainResult *result, const Sequences *training,
         .baseline_loss = baseline_loss(validation, model->shape.targets),
         .stopped_early = state->epoch < trainer->planned_epochs,
     };
-    return fit_output(model, training, options->aligned, err);
+    return train_state_export(model, state, training, options->aligned, err);
 }

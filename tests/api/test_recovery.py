@@ -1,7 +1,6 @@
 """The data folder across crashes, restarts and mistakes."""
 
 import contextlib
-import fcntl
 import os
 import random
 import shutil
@@ -67,7 +66,7 @@ def test_unfinished_jobs_run_after_a_restart(tmp_path, end):
         until(lambda: "epoch" in read_job(server, running)["progress"])
         server.post(f"/v1/jobs/{running['id']}/cancel", 200)
         server.wait(queued)
-        assert not scratch(server)
+        until(lambda: not scratch(server))
 
 
 def test_kills_under_load_lose_nothing_and_leak_nothing(own_server):
@@ -109,12 +108,21 @@ def test_kills_under_load_lose_nothing_and_leak_nothing(own_server):
 def test_a_kill_between_rename_and_commit_leaks_nothing(own_server):
     kept = own_server.upload(clip())["id"]
     before = blobs(own_server)
-    with ThreadPoolExecutor() as threads, (own_server.data / "catalogue/write.lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    own_server.stop()
+    edit_database(
+        own_server,
+        "CREATE TRIGGER hang BEFORE INSERT ON recordings BEGIN SELECT count(*) FROM"
+        " (WITH RECURSIVE endless AS (SELECT 1 UNION ALL SELECT 1 FROM endless)"
+        " SELECT * FROM endless); END",
+    )
+    own_server.start()
+    with ThreadPoolExecutor() as threads:
         upload = threads.submit(own_server.upload, clip(1))
-        until(lambda: len(blobs(own_server) - before) == 2)
-        assert listed(own_server, "recordings") == [kept]  # reads do not wait for the writer
-        own_server.kill()
+        try:
+            until(lambda: len(blobs(own_server) - before) == 2)
+            assert listed(own_server, "recordings") == [kept]  # reads do not wait for the writer
+        finally:
+            own_server.kill()
     assert isinstance(upload.exception(), requests.ConnectionError)
     own_server.start()
     assert (blobs(own_server), scratch(own_server)) == (before, [])
@@ -154,9 +162,12 @@ def test_an_older_or_missing_database_costs_no_file(own_server, tmp_path):
     own_server.stop()
     shutil.copytree(catalogue, tmp_path / "older")
     own_server.start()
+    before = blobs(own_server)
     own_server.upload(clip())
     own_server.stop()
     files = blobs(own_server)
+    # As a kill just after the commit leaves it.
+    (own_server.data / "files" / "scratch" / Path(min(files - before)).stem).mkdir()
     shutil.rmtree(catalogue)
     assert "database that describes them is missing" in refusal(own_server.data)
     shutil.copytree(tmp_path / "older", catalogue, dirs_exist_ok=True)

@@ -107,6 +107,41 @@ static void early_stopping_returns_the_best_weights(void **state) {
     assert_true(fabs(loss - best.validation_loss) < 1e-6);
 }
 
+typedef struct {
+    TrainState *state;
+    int64_t epoch;
+} Interruption;
+
+static bool interrupt(void *context, const EpochReport *report, Error *err) {
+    Interruption *at = context;
+    if (report->epoch < at->epoch)
+        return true;
+    train_state_copy(at->state, report->state);
+    FAIL(err, ERR_UNAVAILABLE, "interrupted");
+}
+
+static void a_run_interrupted_at_every_epoch_stops_early_with_the_same_bits(void **state) {
+    (void)state;
+    TrainOptions options = {.epochs = 500, .patience = 3, .batch_size = 64, .learning_rate = 0.01};
+    TrainResult expected, result;
+    AUTO(model_free) Model *whole = trained(&expected, &PAPER, &options);
+    SUCCEEDS(whole);
+    AUTO(train_state_free) TrainState *saved = train_state_create(whole, &error);
+    SUCCEEDS(saved);
+    Interruption at = {saved, 1};
+    options.on_epoch = interrupt;
+    options.context = &at;
+    for (; at.epoch <= expected.epochs; at.epoch++, options.resume = saved)
+        assert_null(trained(&result, &PAPER, &options));
+    AUTO(model_free) Model *pieced = trained(&result, &PAPER, &options);
+    SUCCEEDS(pieced);
+    assert_true(result.stopped_early && result.validation_loss == expected.validation_loss);
+    assert_int_equal(result.best_epoch, expected.best_epoch);
+    assert_int_equal(result.sequences, expected.sequences);
+    assert_memory_equal(pieced->parameters, whole->parameters,
+                        whole->parameter_count * sizeof(float));
+}
+
 static void the_plateau_is_neither_an_end_nor_a_failure(void **state) {
     (void)state;
     const TrainOptions options = {
@@ -170,6 +205,7 @@ int main(void) {
         cmocka_unit_test(every_seed_learns_and_later_is_brighter),
         cmocka_unit_test(threads_do_not_change_a_bit),
         cmocka_unit_test(early_stopping_returns_the_best_weights),
+        cmocka_unit_test(a_run_interrupted_at_every_epoch_stops_early_with_the_same_bits),
         cmocka_unit_test(the_plateau_is_neither_an_end_nor_a_failure),
         cmocka_unit_test(divergence_fails_with_advice),
         cmocka_unit_test(a_failing_callback_ends_the_run),
