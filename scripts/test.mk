@@ -4,7 +4,7 @@ PYTEST_FLAGS ?=
 WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: test test-sanitize test-torch test-slow test-ci test-full
+.PHONY: test test-sanitize test-threads test-torch test-slow test-ci test-full
 
 test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
 	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(BUILD)/fuzz-replay
@@ -21,16 +21,29 @@ test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
 	    $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize SANITIZE=address,undefined test; \
 	status=$$?; ! grep -rh -A 60 -E 'ERROR: |runtime error' $(REPORTS) && exit $$status
 
+# ThreadSanitizer cannot map its shadow memory under the wide address randomisation of new kernels.
+# A container may forbid turning that off.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+THREAD_REPORTS = $(abspath $(BUILD))/threads/reports
+THREAD_TESTS ?= tests/api
+test-threads: setup-test ## run the API tests under ThreadSanitizer
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads SANITIZE=thread all
+	@rm -rf $(THREAD_REPORTS) && mkdir -p $(THREAD_REPORTS)
+	@TSAN_OPTIONS=atexit_sleep_ms=0:allocator_may_return_null=1:exitcode=99:log_path=$(THREAD_REPORTS)/tsan \
+	EVENT_LSTM_BINARY=$(abspath $(BUILD))/threads/event-lstm \
+	    $(FIXED_ADDRESSES) $(VENV)/bin/python $(PYTEST) -m 'not torch and not slow' $(THREAD_TESTS); \
+	status=$$?; ! grep -rh -A 60 'ThreadSanitizer' $(THREAD_REPORTS) && exit $$status
+
 # The tests already run on every core, where PyTorch's own threads would only spin.
 test-torch: setup-torch ## check gradients and the example against PyTorch
 	@$(MAKE) $(PARALLEL) all $(BUILD)/lstm-driver
 	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
-test-slow: setup-test ## import and encode 400 million events; needs 10 GB of disk
+test-slow: setup-test ## run 200 kills, a soak of ten minutes and 400 million events; needs 10 GB of disk
 	@$(MAKE) $(PARALLEL) all
-	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m slow
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m slow -raP
 
-CI_STAGES := test lint test-sanitize test-fuzz test-torch
+CI_STAGES := test lint test-sanitize test-threads test-fuzz test-torch
 test-ci: STAGES = $(CI_STAGES)
 test-full: STAGES = $(CI_STAGES) test-slow
 test-ci: ## run every linter, and every test but the slow ones
