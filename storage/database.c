@@ -277,6 +277,13 @@ bool database_schema(Connection *connection, int *schema, Error *err) {
     return true;
 }
 
+bool database_has_table(Connection *connection, const char *name, bool *has_table, Error *err) {
+    json_auto_t *row =
+        sql_value(connection, "SELECT 1 FROM sqlite_schema WHERE name = ?1", PARAMETERS(name), err);
+    *has_table = json_is_integer(row);
+    return row != NULL;
+}
+
 bool database_migrate(Connection *writer, Error *err) {
     int applied, number = 0;
     TRY(database_schema(writer, &applied, err));

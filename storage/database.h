@@ -40,6 +40,7 @@ DEFINE_AUTO(Connection, database_release)
 // A schema's number counts the files of migrations/ that it has had.
 int database_latest_schema(void);
 bool database_schema(Connection *connection, int *schema, Error *err);
+bool database_has_table(Connection *connection, const char *name, bool *has_table, Error *err);
 // Applies the migrations that it lacks. `writer` is from database_lock().
 bool database_migrate(Connection *writer, Error *err);
 // Writes what `snapshot` sees to a new file that needs no other, and runs the script `edit` on

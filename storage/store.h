@@ -9,6 +9,7 @@
 #define STORE_FILES "files"
 #define STORE_BLOBS STORE_FILES "/blobs"
 #define STORE_SCRATCH STORE_FILES "/scratch"
+#define STORE_UPLOADS STORE_FILES "/uploads"
 #define STORE_ID STORE_FILES "/store-id"
 #define STORE_SERVER_LOCK STORE_FILES "/server.lock"
 // An empty file, from the start of a backup into this folder until a server opens it. The backup

@@ -33,6 +33,10 @@ bool account_adopt(const char *data, const char *gift, Error *err) {
     struct stat owner;
     if (geteuid() != 0 || !find_owner(&owner, data) || owner.st_uid == 0)
         return true;
+    AUTO(free) char *database = text_format(err, "%s/" STORE_DATABASE, data);
+    TRY(database);
+    if (access(database, F_OK) != 0) // a mistyped folder's owner gets nothing
+        gift = NULL;
     TRY(!gift || give_folder(gift, &owner, err));
     const struct passwd *account = getpwuid(owner.st_uid);
     gid_t group = account ? account->pw_gid : owner.st_gid;
