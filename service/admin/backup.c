@@ -46,7 +46,8 @@ typedef struct {
 static void end_round(Copying *copying) {
     for (size_t i = 0; i < copying->wanted.count; i++)
         auto_close(&copying->wanted.items[i].fd);
-    copying->wanted.count = copying->next = copying->done = 0;
+    copying->wanted.count = copying->done = 0;
+    copying->next = 0;
     json_decref(TAKE(copying->used));
 }
 
