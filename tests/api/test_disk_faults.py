@@ -21,6 +21,7 @@ JOBS = {
     "train": {"type": "train", "epochs": 2, "layers": [2, 1]},
     "encode": {"type": "encode", "window": {"events": 700}},
 }
+ERRORS = {"EIO": errno.EIO, "ENOSPC": errno.ENOSPC}
 STATUSES = {"internal": 500, "no_space": 507}
 
 
@@ -103,18 +104,17 @@ def fail_each_call(tmp_path, kind, error_number, go_on, count=1):
     assert failed_calls >= {"write", "sync", "rename"}
 
 
-@pytest.mark.parametrize(
-    ("error_number", "go_on"),
-    [
-        pytest.param(errno.EIO, False, id="EIO-kill"),
-        pytest.param(errno.ENOSPC, True, id="ENOSPC-go_on"),
-        pytest.param(errno.EIO, True, id="EIO-go_on", marks=pytest.mark.slow),
-        pytest.param(errno.ENOSPC, False, id="ENOSPC-kill", marks=pytest.mark.slow),
-    ],
-)
-@pytest.mark.parametrize("kind", [*UPLOADS, *JOBS])
-def test_each_call_of_a_publish_fails_in_turn(tmp_path, kind, error_number, go_on):
-    fail_each_call(tmp_path, kind, error_number, go_on)
+def cases():
+    for kind, error, then in itertools.product([*UPLOADS, *JOBS], ERRORS, ("kill", "go_on")):
+        usual = (error, then) == ("EIO", "kill") or (
+            (error, then) == ("ENOSPC", "go_on") and kind in ("recordings", "encode")
+        )
+        yield pytest.param(kind, error, then, marks=() if usual else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("kind", "error", "then"), list(cases()))
+def test_each_call_of_a_publish_fails_in_turn(tmp_path, kind, error, then):
+    fail_each_call(tmp_path, kind, ERRORS[error], go_on=then == "go_on")
 
 
 def test_the_disk_fails_for_good_from_each_call_on(tmp_path):
