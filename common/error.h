@@ -15,8 +15,10 @@
     X(ERR_METHOD, "method_not_allowed", 405)                                                       \
     X(ERR_IN_USE, "in_use", 409)                                                                   \
     X(ERR_CONFLICT, "conflict", 409)                                                               \
+    X(ERR_VERSION, "unsupported_version", 412)                                                     \
     X(ERR_TOO_LARGE, "too_large", 413)                                                             \
     X(ERR_QUOTA, "quota_exceeded", 413)                                                            \
+    X(ERR_MEDIA_TYPE, "unsupported_media_type", 415)                                               \
     X(ERR_RANGE, "range_not_satisfiable", 416)                                                     \
     X(ERR_INVALID, "invalid_value", 422)                                                           \
     X(ERR_UNREADABLE, "unreadable_file", 422)                                                      \

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "service/jobs/pool.h"
+#include "service/library/intake.h"
 #include "service/library/janitor.h"
 #include "service/library/library.h"
 #include "storage/store.h"
@@ -21,6 +22,7 @@ struct Library {
     int free_import_slots;
     pthread_cond_t import_slot_freed;
     LIST_HEAD(, Waiter) waiters;
+    Intake intake;
 };
 
 // callers.c
@@ -68,6 +70,7 @@ json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
 // imports.c
 typedef struct {
     const char *task, *folder;
+    const char *user;            // whose turn it takes
     const json_t *spec, *inputs; // `spec` may be NULL
     uint64_t input_bytes;        // the limits grow with it
     const int *unsynced_fd;      // a file to sync while the child runs, or NULL

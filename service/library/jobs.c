@@ -124,6 +124,7 @@ json_t *library_cancel_job(const Caller *caller, const char *id, Error *err) {
     Ending ending = {.status = "cancelled", .progress = progress};
     if (queue_end(library->store->database, id, &ending, err)) {
         pool_cancel(library->pool, id);
+        job_folder_release(library->store->blobs, id);
         wake_waiters(library, id);
     } else {
         TRY(err->code == ERR_CONFLICT);

@@ -17,6 +17,7 @@ static json_t *reread(const Caller *caller, const json_t *original, const char *
     json_auto_t *inputs =
         json_pack("{ss ss}", "file", path, "name", json_text_at(original, "name"));
     Import import = {.task = "import",
+                     .user = caller->user.name,
                      .spec = options,
                      .inputs = inputs,
                      .folder = scratch->path,
