@@ -10,8 +10,11 @@
 
 // A run shorter than the first is cheaper to repeat than to save.
 static const double FIRST_SAVE_S = 0.1, MIN_INTERVAL_S = 0.2;
-static const double CPU_SHARE = 0.01; // of one core
-enum { FITTED_SEQUENCES = 4096 }; // the training set is shuffled, so its first ones are a sample
+// Of one core. Saves may take the larger share to come once in USUAL_INTERVAL_S.
+static const double USUAL_CPU_SHARE = 0.01, MAX_CPU_SHARE = 0.03, USUAL_INTERVAL_S = 1;
+// Scale and offset are fitted to the start of the training set, which is shuffled. A sixteenth of
+// it costs about a hundredth of an epoch.
+enum { FITTED_PART = 16, MIN_FITTED = 512, MAX_FITTED = 4096 };
 
 struct Saver {
     SaverSetup setup;
@@ -75,7 +78,8 @@ static bool write_copy(Saver *saver, Error *err) {
     const SaverSetup *setup = &saver->setup;
     if (saver->exported_epoch != saver->state->best_epoch) {
         Sequences sample = *setup->training;
-        sample.count = MIN(sample.count, FITTED_SEQUENCES);
+        size_t part = MAX(sample.count / FITTED_PART, MIN_FITTED);
+        sample.count = MIN(MIN(part, MAX_FITTED), sample.count);
         TRY(train_state_export(saver->checkpoint->model, saver->state, &sample, setup->aligned,
                                err));
         saver->exported_epoch = saver->state->best_epoch;
@@ -98,13 +102,17 @@ static double thread_cpu_seconds(void) {
     return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
 }
 
+static double interval_s(double cpu_s) {
+    double usual_s = fmin(cpu_s / USUAL_CPU_SHARE, USUAL_INTERVAL_S);
+    return fmax(MIN_INTERVAL_S, fmax(usual_s, cpu_s / MAX_CPU_SHARE));
+}
+
 static void *save(void *argument) {
     Saver *saver = argument;
     double began_s = clock_seconds(), cpu_before_s = thread_cpu_seconds();
     Error err;
     note_outcome(saver, write_copy(saver, &err), &err);
-    saver->due_s =
-        began_s + fmax(MIN_INTERVAL_S, (thread_cpu_seconds() - cpu_before_s) / CPU_SHARE);
+    saver->due_s = began_s + interval_s(thread_cpu_seconds() - cpu_before_s);
     saver->busy = false;
     return NULL;
 }

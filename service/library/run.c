@@ -191,10 +191,9 @@ static bool see_through(Library *library, const Attempt *attempt) {
     return ended;
 }
 
-void run_job(void *context, const Attempt *attempt) {
-    Library *library = context;
+void run_job(void *library, const Attempt *attempt) {
     bool ended = see_through(library, attempt);
-    job_folder_release(library->store->blobs, attempt->job_id);
+    job_folder_release(((Library *)library)->store->blobs, attempt->job_id);
     if (ended)
         wake_waiters(library, attempt->job_id);
 }
