@@ -7,7 +7,9 @@
 
 void body_clear(Body *body) {
     form_free(body->form);
+    transfer_free(body->transfer);
     upload_free(body->upload);
+    free(body->finished_id);
     json_decref(body->json);
     free(body->text.items);
     free(body->fields.items);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/http/request.h"
+#include "service/library/resumable.h"
 
 // What a reader keeps between calls, and then hands to the handler.
 struct Body {
@@ -9,7 +10,10 @@ struct Body {
     ARRAY(char) text;
     json_t *json;
 
+    Transfer *transfer; // into a resumable upload
+
     Upload *upload;
+    char *finished_id;   // the resumable upload that is named in place of a body, or NULL
     char *name;          // the upload's, or NULL
     ARRAY(Field) fields; // the options that the upload takes
     struct Form *form;   // NULL unless the upload is multipart
@@ -29,6 +33,7 @@ extern const BodyReader ignored_body;
 // Fills `json`, whatever the Content-Type says.
 extern const BodyReader json_body;
 // Fills `upload` and `name` from the raw body, or from the field `file` of a multipart form.
+// With ?upload=ID it fills `finished_id` in place of `upload`, and refuses any body.
 extern const BodyReader file_body;
 // The same, and also fills `json` if the file turns out to be JSON.
 extern const BodyReader file_or_json_body;
@@ -38,6 +43,8 @@ extern const BodyReader upload_options_body;
 // For the readers.
 bool body_check_json_size(const Body *body, uint64_t bytes, Error *err);
 bool body_append_text(Body *body, const char *data, size_t size, Error *err);
+// The last part of a path as clients send it, or NULL if there is none.
+const char *file_base_name(const char *path);
 // The next piece of an uploaded file.
 bool body_write_file(Body *body, const char *data, size_t size, Error *err);
 

@@ -4,13 +4,24 @@
 #include "api/http/router.h"
 #include "service/events/import.h"
 
-static json_t *from_upload(Request *request, Error *err) {
-    const Body *body = request->body;
+static json_t *read_file(Request *request, Upload *upload, const char *name, Error *err) {
     if (request->kind == KIND_MODEL)
-        return library_add_model(body->upload, body->name, err);
+        return library_add_model(upload, name, err);
+    return library_add_events(request->kind, upload, name, request->options, err);
+}
+
+static json_t *from_body(Request *request, Error *err) {
+    const Body *body = request->body;
     if (body->json)
         return library_cut_dataset(&request->caller, body->upload, body->name, body->json, err);
-    return library_add_events(request->kind, body->upload, body->name, request->options, err);
+    return read_file(request, body->upload, body->name, err);
+}
+
+static json_t *from_finished_upload(Request *request, Error *err) {
+    const Body *body = request->body;
+    AUTO(upload_free) Upload *upload = upload_adopt(&request->caller, body->finished_id, err);
+    TRY(upload);
+    return read_file(request, upload, body->name ?: upload_name(upload), err);
 }
 
 static json_t *from_recording(Request *request, Error *err) {
@@ -25,7 +36,9 @@ static bool reply_created(Request *request, Creation creation, Error *err) {
 }
 
 static bool add(Request *request, Error *err) {
-    return reply_created(request, (Creation){.create = from_upload}, err);
+    const char *id = request->body->finished_id;
+    Creation creation = {.create = id ? from_finished_upload : from_body, .particulars = id};
+    return reply_created(request, creation, err);
 }
 
 static bool reread(Request *request, Error *err) {

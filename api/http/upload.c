@@ -13,10 +13,11 @@ enum { TAR_HEADER_BYTES = 512 };
 
 typedef struct {
     DatasetOptions reading; // first, so that the offsets of its fields, and of import_fields, hold
-    const char *name;
+    const char *name, *upload;
 } UploadOptions;
 
 static const Field name_field = {FIELD(UploadOptions, name, FIELD_TEXT), .max = MAX_NAME_BYTES};
+static const Field upload_field = {FIELD(UploadOptions, upload, FIELD_TEXT)};
 
 // `name`, then the route's own options.
 static bool declare_options(Body *body, const Field *fields, Error *err) {
@@ -34,28 +35,50 @@ static bool check_options(const Request *request, Error *err) {
     return resolved && formats_check_named(&options.reading.import, err);
 }
 
-// Names the upload after the client's file, unless it has a name. Some clients send a whole path.
-static bool default_name(Request *request, const char *path, Error *err) {
-    if (!path || json_object_get(request->options, "name"))
-        return true;
+const char *file_base_name(const char *path) {
+    TRY(path);
     const char *base = path + strlen(path);
     while (base > path && !strchr("/\\", base[-1]))
         base--;
-    if (!*base)
+    return *base ? base : NULL;
+}
+
+// Names the upload after the client's file, unless it has a name.
+static bool default_name(Request *request, const char *path, Error *err) {
+    const char *base = file_base_name(path);
+    if (!base || json_object_get(request->options, "name"))
         return true;
     AUTO(free) char *name = text_format(err, "%s", base);
     return name && request_set_option(request, request->body->fields.items, "name",
                                       text_printable(name), err);
 }
 
+// Moves a text out of the options, if it is there.
+static bool take_option(Request *request, const char *name, char **text, Error *err) {
+    const char *given = json_text_at(request->options, name);
+    if (given)
+        TRY(*text = text_format(err, "%s", given));
+    json_object_del(request->options, name);
+    return true;
+}
+
+static bool refuse_second_file(Error *err) {
+    FAIL(err, ERR_INVALID,
+         "\"upload\" names a finished upload in place of a body; put it and the options in the "
+         "query, and send no body");
+}
+
 static bool file_begin(Request *request, const Field *fields, Error *err) {
     Body *body = request->body;
-    TRY(declare_options(body, fields, err));
+    TRY(PUSH(body->fields, upload_field, err) && declare_options(body, fields, err));
     TRY(request_read_query(request, body->fields.items, err));
     body->named = json_object_get(request->options, "name");
     TRY(default_name(request, request->id, err));
-    TRY(check_options(request, err));
+    TRY(check_options(request, err) && take_option(request, "upload", &body->finished_id, err));
     uint64_t bytes = request_declared_bytes(request);
+    if (body->finished_id)
+        return bytes == 0 || refuse_second_file(err);
+    request->caller.key = request_header(request, "Idempotency-Key"); // a retry needs no room
     if (request_header_starts(request, "Content-Type", "multipart/form-data")) {
         TRY(body->form = form_begin(request, err));
         bytes -= MIN(bytes, (uint64_t)FORM_OVERHEAD_BYTES);
@@ -88,23 +111,21 @@ bool body_write_file(Body *body, const char *data, size_t size, Error *err) {
 
 static bool file_write_piece(Request *request, const char *data, size_t size, Error *err) {
     Body *body = request->body;
+    if (body->finished_id)
+        return refuse_second_file(err);
     return body->form ? form_write(body->form, data, size, err)
                       : body_write_file(body, data, size, err);
 }
 
-// Moves the name out of the options.
 static bool take_name(Request *request, Error *err) {
-    const char *name = json_text_at(request->options, "name");
-    if (name)
-        TRY(request->body->name = text_format(err, "%s", name));
-    json_object_del(request->options, "name");
-    return true;
+    return take_option(request, "name", &request->body->name, err);
 }
 
 static bool file_finish(Request *request, Error *err) {
     Body *body = request->body;
     if (body->form) {
         TRY(form_finish(body->form, err));
+        TRY(!json_object_get(request->options, "upload") || refuse_second_file(err));
         body->named |= !request->id && json_object_get(request->options, "name");
         TRY(default_name(request, form_file_name(body->form), err) && check_options(request, err));
     }

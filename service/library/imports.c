@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
+#include <string.h>
 
 #include "common/json.h"
 #include "common/limits.h"
@@ -32,22 +33,78 @@ ImportLimits import_limits(const Library *library, uint64_t input_bytes) {
         .stall_seconds = flags->stall_seconds};
 }
 
-static Library *take_slot(Library *library, Error *err) {
+// A request in the lane. Guarded by the library's mutex.
+typedef struct Importer {
+    Library *library;
+    const char *user;
+    bool running;
+    int user_running; // how many of its user's are
+    uint64_t ticket;  // renewed when one of its user's starts, which sends them all to the back
+    LIST_ENTRY(Importer) link;
+} Importer;
+
+#define EACH_IMPORTER(importer, library)                                                           \
+    for (Importer *importer = LIST_FIRST(&(library)->intake.importers); importer;                  \
+         (importer) = LIST_NEXT(importer, link))
+
+static void set_running(Importer *importer, bool running) {
+    Library *library = importer->library;
+    int change = running - importer->running;
+    importer->running = running;
+    library->free_import_slots -= change;
+    uint64_t ticket = ++library->intake.last_ticket;
+    EACH_IMPORTER(other, library) {
+        if (strcmp(other->user, importer->user) != 0)
+            continue;
+        other->user_running += change;
+        other->ticket = running ? ticket : other->ticket;
+    }
+}
+
+// Of the user with the fewest running, and then the oldest ticket, the one that came first.
+static Importer *next_in_line(Library *library) {
+    Importer *next = NULL;
+    EACH_IMPORTER(other, library) {
+        if (!other->running &&
+            (!next || other->user_running < next->user_running ||
+             (other->user_running == next->user_running && other->ticket <= next->ticket)))
+            next = other;
+    }
+    return next;
+}
+
+// A full lane still has one place for a user who has none, since an import may last for an hour.
+static void fill_slots(Library *library) {
+    for (Importer *next; (next = next_in_line(library)) &&
+                         library->free_import_slots + (next->user_running == 0) > 0;) {
+        set_running(next, true);
+        pthread_cond_broadcast(&library->import_slot_freed);
+    }
+}
+
+static bool enter_lane(Importer *importer, Error *err) {
+    Library *library = importer->library;
     LOCKED(&library->mutex);
-    while (library->free_import_slots == 0 && !library->stopping)
+    importer->ticket = ++library->intake.last_ticket;
+    EACH_IMPORTER(other, library) {
+        importer->user_running += other->running && strcmp(other->user, importer->user) == 0;
+    }
+    LIST_INSERT_HEAD(&library->intake.importers, importer, link);
+    fill_slots(library);
+    while (!importer->running && !library->stopping)
         pthread_cond_wait(&library->import_slot_freed, &library->mutex);
     if (library->stopping)
         FAIL(err, ERR_UNAVAILABLE, STOPPING_DETAIL);
-    library->free_import_slots--;
-    return library;
+    return true;
 }
 
-static void return_slot(Library *library) {
-    LOCKED(&library->mutex);
-    library->free_import_slots++;
-    pthread_cond_signal(&library->import_slot_freed);
+static void leave_lane(Importer *importer) {
+    LOCKED(&importer->library->mutex);
+    set_running(importer, false);
+    LIST_REMOVE(importer, link);
+    fill_slots(importer->library);
 }
-DEFINE_AUTO(Library, return_slot)
+DEFINE_AUTO(Importer, leave_lane)
 
 static void blame_limit(int64_t limit, const char *unit, const char *flag, Error *err) {
     error_set(err, ERR_LIMIT,
@@ -77,8 +134,8 @@ static void explain(const Child *child, const ImportLimits *limits, int64_t room
 }
 
 json_t *run_import(Library *library, const Import *import, Error *err) {
-    AUTO(return_slot) Library *slot = take_slot(library, err);
-    TRY(slot && file_check_room(import->folder, "the file's events", err));
+    AUTO(leave_lane) Importer *importer = &(Importer){.library = library, .user = import->user};
+    TRY(enter_lane(importer, err) && file_check_room(import->folder, "the file's events", err));
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
     // Under a tight limit, the threads' stacks and buffers must not be what refuses a file.

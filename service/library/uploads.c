@@ -1,20 +1,17 @@
 // Files on their way in: streamed to scratch, read by a child process, then published.
-#include "service/library/internal.h"
+#include "service/library/incoming.h"
 
 #include <fcntl.h>
-#include <gnutls/crypto.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistr.h>
 
-#include "common/relay.h"
+#include "common/json.h"
+#include "common/lock.h"
 #include "common/text.h"
+#include "storage/hasher.h"
 
 #define UPLOAD_FILE_NAME "upload"
-
-// The disk is set to work after this many bytes, so that little is left for the last sync.
-enum { WRITEBACK_BYTES = 8 << 20 };
-enum { HASH_BUFFER_BYTES = 1 << 18 };
 
 struct Upload {
     const Caller *caller;
@@ -22,101 +19,103 @@ struct Upload {
     Scratch *scratch;
     char *path;
     int fd;
-    gnutls_hash_hd_t hash;
-    Relay *hasher;                // hashing takes longer than receiving and writing together
-    size_t unhashed;              // bytes in its buffer
-    char sha256[SHA256_HEX_SIZE]; // empty until the hash is finished
+    Hasher *hasher;
     uint64_t bytes, written_back_bytes;
+    Claim claim;
+    bool only_hashed; // its Idempotency-Key has made an object already
+    Hold *hold;       // of the resumable upload that it adopted, or NULL
+    json_t *adopted;  // that upload
 };
 
-static bool check_size(const Library *library, uint64_t bytes, Error *err) {
-    if (bytes > (uint64_t)library->options.max_upload_bytes)
-        FAIL(err, ERR_TOO_LARGE,
-             "the upload is over this server's limit of %" PRId64 " bytes (--max-upload-bytes)",
-             library->options.max_upload_bytes);
-    return true;
+// With a place for its file, but no file yet.
+static Upload *upload_create(const Caller *caller, Error *err) {
+    AUTO(upload_free) Upload *upload = NEW(Upload, err);
+    TRY(upload);
+    *upload = (Upload){.caller = caller, .library = caller->library, .fd = -1};
+    TRY(upload->scratch = scratch_create(caller->library->store->blobs, err));
+    TRY(upload->path = text_format(err, "%s/" UPLOAD_FILE_NAME, upload->scratch->path));
+    TRY(upload->hasher = hasher_create(err));
+    return TAKE(upload);
 }
 
-static bool check_room(const Library *library, uint64_t bytes, Error *err) {
-    uint64_t free_bytes = file_free_space(library->store->path);
-    if (bytes > free_bytes)
-        FAIL(err, ERR_NO_SPACE,
-             "the server's disk has no room for the upload (%" PRIu64
-             " bytes are free); delete recordings or jobs",
-             free_bytes);
-    return true;
-}
-
-static bool hash_buffer(void *hash, const void *data, size_t size, Error *err) {
-    if (gnutls_hash(hash, data, size) != 0)
-        FAIL(err, ERR_INTERNAL, "cannot hash the upload");
-    return true;
-}
-
-static bool hash_more(Upload *upload, const char *data, size_t size, Error *err) {
-    for (size_t done = 0, n; done < size; done += n) {
-        n = MIN(size - done, HASH_BUFFER_BYTES - upload->unhashed);
-        memcpy((char *)relay_buffer(upload->hasher) + upload->unhashed, data + done, n);
-        upload->unhashed = (upload->unhashed + n) % HASH_BUFFER_BYTES;
-        TRY(upload->unhashed > 0 || relay_send(upload->hasher, HASH_BUFFER_BYTES, err));
-    }
-    return true;
+// The request has no fingerprint yet, so a key that is known shows as one that is reused.
+static bool key_is_known(const Caller *caller) {
+    Error cause;
+    TRY(caller->key);
+    json_auto_t *earlier = library_find_earlier(caller, &cause);
+    return !earlier && cause.code == ERR_KEY_REUSED;
 }
 
 Upload *upload_begin(const Caller *caller, uint64_t declared_bytes, Error *err) {
-    Library *library = caller->library;
-    TRY(check_size(library, declared_bytes, err) && check_room(library, declared_bytes, err));
-    AUTO(upload_free) Upload *upload = NEW(Upload, err);
+    TRY(check_upload_size(caller->library, declared_bytes, err));
+    AUTO(upload_free) Upload *upload = upload_create(caller, err);
     TRY(upload);
-    *upload = (Upload){.caller = caller, .library = library, .fd = -1};
-    TRY(upload->scratch = scratch_create(library->store->blobs, err));
-    TRY(upload->path = text_format(err, "%s/" UPLOAD_FILE_NAME, upload->scratch->path));
+    // So a retry is answered even if the first try has used up the quota or the disk.
+    upload->only_hashed = key_is_known(caller);
+    if (upload->only_hashed)
+        return TAKE(upload);
+    TRY(claim_quota(caller, &upload->claim, declared_bytes, err) &&
+        check_upload_room(caller->library, declared_bytes, err));
     upload->fd = open(upload->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (upload->fd < 0)
         FAIL_ERRNO(err, "cannot store the upload");
-    if (gnutls_hash_init(&upload->hash, GNUTLS_DIG_SHA256) != 0)
-        FAIL(err, ERR_NO_MEMORY, "out of memory");
-    TRY(upload->hasher = relay_create(hash_buffer, upload->hash, HASH_BUFFER_BYTES, err));
-    relay_allow_thread(upload->hasher);
     return TAKE(upload);
 }
 
 bool upload_write(Upload *upload, const void *data, size_t size, Error *err) {
-    TRY(check_size(upload->library, upload->bytes + size, err));
-    TRY(file_write(upload->fd, data, size, "the upload", err));
-    TRY(hash_more(upload, data, size, err));
+    Library *library = upload->library;
     upload->bytes += size;
-    uint64_t waiting = upload->bytes - upload->written_back_bytes;
-    if (waiting < WRITEBACK_BYTES)
-        return true;
-    sync_file_range(upload->fd, (off_t)upload->written_back_bytes, (off_t)waiting,
-                    SYNC_FILE_RANGE_WRITE);
-    upload->written_back_bytes = upload->bytes;
-    // An upload of unknown length stops short of the disk's last bytes, which the database needs.
-    TRY(check_room(upload->library, WRITEBACK_BYTES, err));
-    file_reserve(upload->fd, WRITEBACK_BYTES);
+    TRY(check_upload_size(library, upload->bytes, err) &&
+        hasher_add(upload->hasher, data, size, err));
+    return upload->only_hashed ||
+           (claim_quota(upload->caller, &upload->claim, upload->bytes, err) &&
+            file_write(upload->fd, data, size, "the upload", err) &&
+            write_back(library, upload->fd, upload->bytes, &upload->written_back_bytes, err));
+}
+
+// By a second link, so that the resumable upload stays whole until the object is committed.
+static bool link_finished(Upload *upload, Error *err) {
+    Hold *hold = upload->hold;
+    LOCKED(&hold->mutex);
+    TRY(upload->adopted = hold_describe(hold, err));
+    const json_t *offset = json_object_get(upload->adopted, "offset");
+    const json_t *length = json_object_get(upload->adopted, "length");
+    upload->bytes = (uint64_t)json_integer_value(offset);
+    if (!json_equal(offset, length))
+        FAIL(err, ERR_CONFLICT, "upload %s is not finished: it is at offset %" PRIu64 "; send %s",
+             hold->id, upload->bytes,
+             json_is_null(length) ? "its Upload-Length and any other bytes" : "the other bytes");
+    AUTO(free) char *path = partial_path(upload->library->store, hold->id, err);
+    TRY(path);
+    if (link(path, upload->path) != 0 || (upload->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        FAIL_ERRNO(err, "cannot open the upload");
     return true;
 }
 
+Upload *upload_adopt(const Caller *caller, const char *id, Error *err) {
+    AUTO(upload_free) Upload *upload = upload_create(caller, err);
+    TRY(upload && (upload->hold = hold_take(caller, id, err)) && link_finished(upload, err));
+    TRY(hasher_start_file(upload->hasher, upload->fd, upload->bytes, err));
+    return TAKE(upload);
+}
+
+const char *upload_name(const Upload *upload) {
+    return json_text_at(upload->adopted, "name");
+}
+
 bool upload_sha256(Upload *upload, char sha256[SHA256_HEX_SIZE], Error *err) {
-    if (!upload->sha256[0]) {
-        TRY(relay_send(upload->hasher, upload->unhashed, err) && relay_drain(upload->hasher, err));
-        unsigned char digest[32];
-        gnutls_hash_output(upload->hash, digest);
-        sha256_to_hex(upload->sha256, digest);
-    }
-    memcpy(sha256, upload->sha256, SHA256_HEX_SIZE);
-    return true;
+    return hasher_finish(upload->hasher, sha256, err);
 }
 
 void upload_free(Upload *upload) {
     if (!upload)
         return;
-    relay_free(upload->hasher);
-    if (upload->hash)
-        gnutls_hash_deinit(upload->hash, NULL);
+    hasher_free(upload->hasher);
     auto_close(&upload->fd);
     scratch_free(upload->scratch);
+    claim_release(&upload->claim);
+    hold_release(upload->hold);
+    json_decref(upload->adopted);
     free(upload->path);
     free(upload);
 }
@@ -129,6 +128,10 @@ const char *settle_name(const char *name, Kind kind, Error *err) {
     return name;
 }
 
+static bool release_adopted(Connection *writer, void *hold, Error *err) {
+    return !hold || partial_release(writer, ((Hold *)hold)->id, err);
+}
+
 // Stores `files` as the object's blob and any event file.
 static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *const *files,
                        size_t count, Error *err) {
@@ -137,19 +140,31 @@ static json_t *publish(Upload *upload, Kind kind, json_t *document, const char *
                         .creator = creator_of(upload->caller),
                         .document = document,
                         .blob = scratch->blob_names[0],
-                        .events_blob = scratch->blob_names[1]};
+                        .events_blob = scratch->blob_names[1],
+                        .with = {release_adopted, upload->hold}};
     TRY(document && scratch_store(scratch, files, count, err) &&
         catalogue_add(upload->library->store->database, &object, err));
     // Now, so that no scratch folder speaks for the blobs of an object that has been acknowledged.
     scratch_free(TAKE(upload->scratch));
+    claim_release(&upload->claim);
+    Error left_for_janitor;
+    if (upload->hold)
+        partial_collect(upload->library->store, upload->hold->id, &left_for_janitor);
     return json_incref(document);
 }
 
+static json_t *read_upload(const Upload *upload, Import *import, Error *err) {
+    if (upload->only_hashed)
+        FAIL(err, ERR_CONFLICT, "the Idempotency-Key expired during the upload; send it again");
+    import->folder = upload->scratch->path;
+    import->user = upload->caller->user.name;
+    return run_import(upload->library, import, err);
+}
+
 json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err) {
-    import.folder = upload->scratch->path;
     import.unsynced_fd = &upload->fd;
     file_release_reserve(upload->fd);
-    json_auto_t *outcome = run_import(upload->library, &import, err);
+    json_auto_t *outcome = read_upload(upload, &import, err);
     TRY(outcome);
     char sha256[SHA256_HEX_SIZE];
     TRY(upload_sha256(upload, sha256, err));
@@ -176,11 +191,8 @@ json_t *library_add_events(Kind kind, Upload *upload, const char *name, const js
 json_t *library_add_model(Upload *upload, const char *name, Error *err) {
     TRY(name = settle_name(name, KIND_MODEL, err));
     json_auto_t *inputs = json_pack("{ss}", "file", upload->path);
-    Import import = {.task = "import_model",
-                     .folder = upload->scratch->path,
-                     .inputs = inputs,
-                     .input_bytes = upload->bytes};
-    json_auto_t *outcome = run_import(upload->library, &import, err);
+    Import import = {.task = "import_model", .inputs = inputs, .input_bytes = upload->bytes};
+    json_auto_t *outcome = read_upload(upload, &import, err);
     TRY(outcome);
     json_auto_t *model =
         model_document((ModelOrigin){.name = name}, json_object_get(outcome, "model"),
