@@ -11,6 +11,7 @@ import tempfile
 
 import pytest
 
+from support import tus
 from support.admin import blob_of, check, churn, contents, fill
 from support.product import BINARY, Server, run
 from support.serving import blobs, clip, listed, quick, scratch, until
@@ -95,6 +96,19 @@ def test_a_second_backup_copies_what_is_new_and_drops_what_is_gone(own_server, c
     assert {path.name for path in (copy / "files/blobs").iterdir()} == blobs(own_server)
     assert backup(own_server.data, copy)["copied_bytes"] == 0
     check(copy)
+
+
+def test_a_resumable_upload_is_kept_only_if_it_is_complete(own_server, copy):
+    complete, begun = tus.finished(own_server, clip()), tus.start(own_server, 100)
+    tus.patch(own_server, begun, 0, b"t")
+    check(own_server.data)
+    backup(own_server.data, copy)
+    check(copy)
+    assert [path.name for path in (copy / "files/uploads").iterdir()] == [tus.id_of(complete)]
+    with Server(copy) as restored:
+        assert restored.get("/v1/me").json()["stored_bytes"] == len(clip())
+        tus.head(restored, begun, 404)
+        assert tus.use(restored, complete).json()["events"] == 2000
 
 
 def test_damage_on_one_side_does_not_spread(own_server, copy):

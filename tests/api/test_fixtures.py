@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from support import jobs
+from support import jobs, tus
 from support.admin import check
 from support.product import ROOT, Server
 from support.serving import listed, read_job, until
@@ -57,6 +57,10 @@ def test_every_object_is_as_it_was(opened):
         assert hashlib.sha256(server.get(url).content).hexdigest() == sha256
     for url, page in expected["clips"].items():
         assert as_before(server.get(url).json(), page) == page
+    for upload in expected.get("uploads", []):
+        body, offset = upload["body"].encode(), upload["offset"]
+        tus.patch(server, upload["url"], offset, body[offset:])
+        assert tus.use(server, upload["url"]).json()["sha256"] == hashlib.sha256(body).hexdigest()
 
 
 def test_every_token_opens_what_it_did(opened):
@@ -68,7 +72,8 @@ def test_every_token_opens_what_it_did(opened):
         assert [id_ for id_ in seen if id_ in stored] == user["sees"]
     for token in expected["revoked_tokens"]:
         server.holding(token).get("/v1/jobs", 401)
-    assert listed(server.user("newcomer"), "jobs") == []
+    shared = [job["id"] for job in expected["objects"]["jobs"] if job.get("shared")]
+    assert listed(server.user("newcomer"), "jobs") == shared
 
 
 def test_old_jobs_go_on_and_new_ones_give_the_same_grids(opened):
