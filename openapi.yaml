@@ -10,7 +10,7 @@ info:
     404; an admin sees all.
   license: {name: MIT, identifier: MIT}
 servers:
-  - url: /
+  - url: .
 security:
   - bearer: []
 tags:
@@ -48,6 +48,21 @@ paths:
           description: This document.
           content:
             application/yaml: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [server]
+      summary: Counters and gauges for Prometheus
+      description: Any user's token will do. No label holds a user's name or text.
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/me:
@@ -645,6 +660,29 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/jobs/{id}/checkpoint:
+    get:
+      operationId: downloadCheckpoint
+      tags: [jobs]
+      summary: Download a train job's best model so far
+      description: >-
+        A `model.h5`. An unfinished job has one once its progress shows an epoch, and a succeeded
+        job gives its model. Any other job gets 409.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/IfRange"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/models:
     post:
       operationId: addModel
@@ -1240,7 +1278,7 @@ components:
       description: The server's disk has no room.
       content: *problem
     Problem:
-      description: Any other error.
+      description: Any other error. A 429 or a 503 comes with `Retry-After`.
       content: *problem
 
   schemas:
@@ -1264,8 +1302,10 @@ components:
         - method_not_allowed
         - in_use
         - conflict
+        - unsupported_version
         - too_large
         - quota_exceeded
+        - unsupported_media_type
         - range_not_satisfiable
         - invalid_value
         - unreadable_file
@@ -1282,19 +1322,21 @@ components:
 
     Problem:
       type: object
-      required: [type, title, status, code, detail]
+      required: [type, title, status, code, detail, request_id]
       properties:
         type: {type: string}
         title: {type: string}
         status: {type: integer, minimum: 400, maximum: 599}
         code: {$ref: "#/components/schemas/ErrorCode"}
         detail: {type: string, description: The cause and the way out.}
+        request_id: {type: string, description: "The answer's `X-Request-Id`, which is also in the log."}
       examples:
         - type: about:blank
           title: Not Found
           status: 404
           code: not_found
           detail: there is no job 'job_0'; list the jobs to see their ids
+          request_id: req_5f0c2a9e41d7b683
 
     Time: {type: string, format: date-time, description: In UTC.}
     OptionalTime: {type: [string, "null"], format: date-time, description: In UTC.}
@@ -1547,6 +1589,7 @@ components:
             fraction: {type: number, minimum: 0, maximum: 1}
             eta_s: {type: [number, "null"], description: Seconds left.}
             epoch: {type: integer, description: "Training only, as are the losses."}
+            resumed_from_epoch: {type: integer, description: Where an interrupted run last went on from.}
             training_loss: {type: [number, "null"]}
             validation_loss: {type: [number, "null"]}
         error:
@@ -1606,6 +1649,7 @@ components:
         baseline_loss: {type: number, description: Of guessing each sequence's own mean.}
         sequences: {type: integer, format: int64, description: "Trained on, over all epochs."}
         epochs: {type: integer}
+        resumed_from_epoch: {type: integer, description: Where an interrupted run last went on from.}
         best_epoch: {type: integer}
         steps: {type: integer, format: int64}
         stopped_early: {type: boolean}
