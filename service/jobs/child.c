@@ -18,6 +18,7 @@ struct Child {
     pid_t pid; // 0 once it has been waited for
     int progress_fd;
     char *outcome_path;
+    json_t *last_words;        // why it could not write its outcome
     char line[MAX_LINE_BYTES]; // progress that has no newline yet
     size_t line_bytes;
     int status;               // from waitpid()
@@ -97,6 +98,8 @@ static bool relay_progress(Child *child, Progress progress) {
     char *start = child->line, *end = start + child->line_bytes + n;
     for (char *stop; (stop = memchr(start, '\n', (size_t)(end - start))); start = stop + 1) {
         json_auto_t *report = json_loadb(start, (size_t)(stop - start), 0, NULL);
+        if (json_object_get(report, "error") && !child->last_words)
+            child->last_words = TAKE(report);
         if (json_is_object(report) && progress.report)
             progress.report(progress.context, report);
     }
@@ -112,7 +115,8 @@ static void reap(Child *child) {
 
 static json_t *read_outcome(const Child *child, Error *err) {
     int status = child->status;
-    json_auto_t *outcome = json_load_file(child->outcome_path, 0, NULL);
+    json_auto_t *outcome =
+        json_incref(child->last_words) ?: json_load_file(child->outcome_path, 0, NULL);
     if (!outcome && WIFSIGNALED(status))
         FAIL(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", WTERMSIG(status),
              sigdescr_np(WTERMSIG(status)) ?: "unknown",
@@ -181,6 +185,7 @@ void child_free(Child *child) {
         reap(child);
     }
     auto_close(&child->progress_fd);
+    json_decref(child->last_words);
     free(child->outcome_path);
     free(child);
 }

@@ -156,6 +156,11 @@ static json_t *run_and_sync(const char *folder, int progress_fd, Error *err) {
     return TAKE(outcome);
 }
 
+static json_t *describe_failure(Error *failure) {
+    return json_pack("{s{ssss}}", "error", "code", error_name(failure->code), "detail",
+                     text_printable(failure->detail));
+}
+
 bool task_run_folder(const char *folder, int progress_fd, Error *err) {
     Error failure = {ERR_NO_MEMORY, "out of memory"}; // jansson fails without a word
     json_auto_t *outcome = run_and_sync(folder, progress_fd, &failure);
@@ -166,14 +171,16 @@ bool task_run_folder(const char *folder, int progress_fd, Error *err) {
             if (output)
                 unlink(output);
         }
-        outcome = json_pack("{s{ssss}}", "error", "code", error_name(failure.code), "detail",
-                            text_printable(failure.detail));
+        outcome = describe_failure(&failure);
     }
     AUTO(free) char *path = text_format(err, "%s/" TASK_OUTCOME_NAME, folder);
     TRY(path);
-    if (json_dump_file(outcome, path, JSON_COMPACT) != 0)
-        FAIL_ERRNO(err, "cannot write the task's outcome");
-    return true;
+    if (json_dump_file(outcome, path, JSON_COMPACT) == 0)
+        return true;
+    error_set_errno(err, "cannot write the task's outcome");
+    json_auto_t *last_words = describe_failure(err);
+    write_progress(&progress_fd, last_words);
+    return false;
 }
 
 bool task_clear_folder(const char *folder, Error *err) {

@@ -48,7 +48,8 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
 
 // `event-lstm task FOLDER`: runs FOLDER/request.json, with each progress object as a line on
 // `progress_fd`. Syncs the task's files, then writes FOLDER/outcome.json: the outcome, or
-// {"error": {"code", "detail"}}. Fails only if it cannot write that; no outcome means a crash.
+// {"error": {"code", "detail"}}. Fails only if it cannot write that, and then gives the error as
+// its last line of progress. Neither means a crash.
 // If the request has "limits", the process runs under them (confine.h). Their "product_bytes"
 // bounds a job's output alone: past it, the task fails with ERR_QUOTA or dies of SIGXFSZ.
 bool task_run_folder(const char *folder, int progress_fd, Error *err);

@@ -58,6 +58,6 @@ void explain_job_failure(const Library *library, const Child *child, const json_
                   "%s needs more than the %lld bytes left of your quota of %" PRId64
                   " (--quota-bytes); delete recordings, datasets or jobs",
                   OUTPUT, json_integer_value(room), library->options.quota_bytes);
-    else if (err->code == ERR_CRASHED) // a full disk leaves a task no way to say so
+    else if (err->code == ERR_CRASHED) // on a full disk, another try would fare no better
         file_check_room(folder, OUTPUT, err);
 }

@@ -1,6 +1,7 @@
 """The limits on a job: each fails it at once, names its flag, and leaves nothing."""
 
 import os
+import re
 import resource
 import signal
 import struct
@@ -13,7 +14,7 @@ from support.product import BINARY, Server
 from support.serving import ENDLESS, blobs, children, clip, quick, scratch, start_endless, until
 
 limits_memory = pytest.mark.skipif(
-    b"__sanitizer_print_stack_trace" in BINARY.read_bytes(),
+    bool(re.search(rb"__[at]san_init", BINARY.read_bytes())),
     reason="sanitizer builds run without the limit on memory",
 )
 
