@@ -31,6 +31,7 @@ static bool sync_stored(const Blobs *blobs, Error *err) {
 
 static bool remove_if_unused(const Blobs *blobs, const char *blob, Error *err) {
     bool used;
+    TRY(database_settle(blobs->database, err));
     TRY(database_has_row(blobs->database, "SELECT 1 FROM used_blobs WHERE blob = ?1 LIMIT 1",
                          PARAMETERS(blob), &used, err));
     if (!used && unlinkat(blobs->stored_fd, blob, 0) != 0 && errno != ENOENT)
@@ -172,34 +173,15 @@ static bool sweep_scratch(const Blobs *blobs, Error *err) {
 
 // The files get the id first, so a crash in between leaves an empty store, which is claimed again.
 static bool claim_store(const Blobs *blobs, const char *folder, Error *err) {
-    if (!file_folder_is_empty(blobs->stored))
-        FAIL(err, ERR_CONFLICT,
-             "there are stored files, but the database that describes them is missing; restore "
-             "it, or choose another data folder");
+    bool claimed;
+    TRY(database_has_row(blobs->database, "SELECT 1 FROM store", NO_PARAMETERS, &claimed, err));
+    if (claimed)
+        return true;
     char id[ID_SIZE];
     TRY(id_generate(id, "", err) && file_publish(folder, STORE_ID_NAME, id, err));
     json_auto_t *done = database_change(blobs->database, COMMIT_DURABLE,
                                         "INSERT INTO store VALUES (?1)", PARAMETERS(id), err);
     return done != NULL;
-}
-
-static bool check_store_id(const Blobs *blobs, const char *folder, Error *err) {
-    json_auto_t *expected =
-        database_query(blobs->database, "SELECT json_quote(id) FROM store", NO_PARAMETERS, err);
-    AUTO(free) char *path = text_format(err, "%s/" STORE_ID_NAME, folder);
-    TRY(expected && path);
-    if (json_is_null(expected))
-        return claim_store(blobs, folder, err);
-    char id[ID_SIZE] = "";
-    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 ? errno != ENOENT : read(fd, id, sizeof id - 1) < 0)
-        FAIL_ERRNO(err, "cannot read " STORE_ID_NAME);
-    if (strcmp(id, json_string_value(expected)) != 0)
-        FAIL(err, ERR_CONFLICT,
-             "the database and the stored files do not belong together (the database has store id "
-             "%s, the files have %s); restore both from one backup",
-             json_string_value(expected), id[0] ? id : "none");
-    return true;
 }
 
 Blobs *blobs_open(const char *folder, Database *database, Error *err) {
@@ -214,8 +196,7 @@ Blobs *blobs_open(const char *folder, Database *database, Error *err) {
     blobs->stored_fd = open(blobs->stored, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (blobs->stored_fd < 0)
         FAIL_ERRNO(err, "cannot open the folder of stored files");
-    TRY(check_store_id(blobs, folder, err) && sweep_scratch(blobs, err) &&
-        blobs_collect(blobs, err));
+    TRY(claim_store(blobs, folder, err) && sweep_scratch(blobs, err) && blobs_collect(blobs, err));
     return TAKE(blobs);
 }
 

@@ -15,7 +15,7 @@
 typedef struct Blobs Blobs;
 
 // Opens or creates the store in `folder`, and clears up after the last process that had it. The
-// caller must be its only user. Refuses a store that is not `database`'s.
+// caller must be its only user. The store must be `database`'s, or both must be new.
 Blobs *blobs_open(const char *folder, Database *database, Error *err);
 void blobs_close(Blobs *blobs);
 DEFINE_AUTO(Blobs, blobs_close)
