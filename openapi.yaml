@@ -16,6 +16,7 @@ security:
 tags:
   - {name: recordings, description: Event files as the camera or the dataset gave them.}
   - {name: datasets, description: "Many clips, with their classes and splits."}
+  - {name: uploads, description: "Resumable uploads, by the tus 1.0 protocol."}
   - {name: jobs, description: Training and encoding.}
   - {name: models, description: "Built-in, trained and imported autoencoders."}
   - {name: artifacts, description: The files that jobs write.}
@@ -115,6 +116,7 @@ paths:
       parameters: &recording_options
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
         - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Width"
         - $ref: "#/components/parameters/Height"
@@ -305,7 +307,21 @@ paths:
       description: >-
         Makes a new recording that shares the stored file. The name and the options that are not
         given stay as they were. The request has no body.
-      parameters: *recording_options
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Width"
+        - $ref: "#/components/parameters/Height"
+        - $ref: "#/components/parameters/Columns"
+        - $ref: "#/components/parameters/TimeUnit"
+        - $ref: "#/components/parameters/TimeOrder"
+        - $ref: "#/components/parameters/ArrayPath"
+        - $ref: "#/components/parameters/Stream"
+        - $ref: "#/components/parameters/Include"
+        - $ref: "#/components/parameters/FlipX"
+        - $ref: "#/components/parameters/FlipY"
+        - $ref: "#/components/parameters/InvertPolarity"
       responses:
         "201": {$ref: "#/components/responses/RecordingCreated"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -326,6 +342,7 @@ paths:
       parameters: &dataset_options
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
         - $ref: "#/components/parameters/Format"
         - $ref: "#/components/parameters/Width"
         - $ref: "#/components/parameters/Height"
@@ -515,6 +532,148 @@ paths:
         "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/uploads:
+    options:
+      operationId: describeTus
+      tags: [uploads]
+      summary: Get the tus version, the extensions and the largest size
+      responses:
+        "204":
+          description: In the headers.
+          headers:
+            Tus-Version: {required: true, schema: {type: string}}
+            Tus-Extension: {required: true, schema: {type: string}}
+            Tus-Max-Size: {required: true, schema: {type: integer, format: int64}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addUpload
+      tags: [uploads]
+      summary: Begin a resumable upload
+      description: >-
+        Takes either `Upload-Length` or `Upload-Defer-Length`, and in its body any first bytes. Once
+        all have arrived, name the upload with `?upload=` in the call that makes a recording, a
+        dataset or a model.
+      parameters:
+        - $ref: "#/components/parameters/TusResumable"
+        - $ref: "#/components/parameters/UploadLength"
+        - $ref: "#/components/parameters/UploadDeferLength"
+        - $ref: "#/components/parameters/UploadMetadata"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {$ref: "#/components/requestBodies/UploadBytes"}
+      responses:
+        "201":
+          description: The upload.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+            Upload-Offset: {$ref: "#/components/headers/UploadOffset"}
+            Upload-Expires: {$ref: "#/components/headers/UploadExpires"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Upload"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "412": {$ref: "#/components/responses/WrongTusVersion"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/WrongMediaType"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listUploads
+      tags: [uploads]
+      summary: List resumable uploads, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Name"
+        - $ref: "#/components/parameters/Owner"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/UploadPage"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/uploads/{id}:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+    get:
+      operationId: getUpload
+      tags: [uploads]
+      summary: Describe a resumable upload
+      description: >-
+        HEAD, which needs `Tus-Resumable`, is how a tus client asks for the offset.
+      responses:
+        "200": {$ref: "#/components/responses/Upload"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: appendToUpload
+      tags: [uploads]
+      summary: Send the next bytes
+      description: >-
+        Takes over from any request that is still sending. If it is cut off, what has arrived stays.
+      parameters:
+        - $ref: "#/components/parameters/TusResumable"
+        - $ref: "#/components/parameters/UploadOffset"
+        - $ref: "#/components/parameters/UploadLength"
+      requestBody: {$ref: "#/components/requestBodies/UploadBytes"}
+      responses:
+        "204":
+          description: They are durable.
+          headers:
+            Upload-Offset: {$ref: "#/components/headers/UploadOffset"}
+            Upload-Expires: {$ref: "#/components/headers/UploadExpires"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/WrongTusVersion"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/WrongMediaType"}
+        "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteUpload
+      tags: [uploads]
+      summary: Delete a resumable upload
+      parameters:
+        - $ref: "#/components/parameters/TusResumable"
+      responses:
+        "204": {description: Deleted.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/WrongTusVersion"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: overrideUploadMethod
+      tags: [uploads]
+      summary: PATCH, HEAD or DELETE, for a client that cannot send them
+      description: >-
+        Takes the other headers of the method that it stands for.
+      parameters:
+        - $ref: "#/components/parameters/TusResumable"
+        - name: X-HTTP-Method-Override
+          in: header
+          required: true
+          schema: {type: string, enum: [PATCH, HEAD, DELETE]}
+      requestBody: {$ref: "#/components/requestBodies/UploadBytes"}
+      responses:
+        "200": {$ref: "#/components/responses/Upload"}
+        "204": {description: "The bytes are durable, or the upload is deleted."}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/WrongTusVersion"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/jobs:
     post:
       operationId: submitJob
@@ -693,6 +852,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/ModelCreated"}
@@ -711,6 +871,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/ModelCreated"}
@@ -799,6 +960,7 @@ paths:
         - $ref: "#/components/parameters/FileName"
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/ModelCreated"}
@@ -818,6 +980,7 @@ paths:
         - $ref: "#/components/parameters/FileName"
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/UploadName"
+        - $ref: "#/components/parameters/FinishedUpload"
       requestBody: {$ref: "#/components/requestBodies/File"}
       responses:
         "201": {$ref: "#/components/responses/ModelCreated"}
@@ -964,6 +1127,40 @@ components:
       description: The file's name, not an id. The `name` option overrides it.
       schema: {type: string}
       example: clip.raw
+    FinishedUpload:
+      name: upload
+      in: query
+      description: >-
+        A finished resumable upload, in place of the body. It is gone once the call succeeds. An
+        unfinished one gets 409.
+      schema: {type: string, minLength: 1}
+    TusResumable:
+      name: Tus-Resumable
+      in: header
+      required: true
+      schema: {type: string, enum: [1.0.0]}
+    UploadLength:
+      name: Upload-Length
+      in: header
+      description: The whole file's size. A PATCH gives it if it was deferred.
+      schema: {type: integer, format: int64, minimum: 0}
+    UploadDeferLength:
+      name: Upload-Defer-Length
+      in: header
+      description: The size is not known yet.
+      schema: {type: integer, enum: [1]}
+    UploadMetadata:
+      name: Upload-Metadata
+      in: header
+      description: Pairs of a key and a base64 value. `filename`, or else `name`, names the object.
+      schema: {type: string, maxLength: 4096}
+      example: filename Y2xpcC5yYXc=
+    UploadOffset:
+      name: Upload-Offset
+      in: header
+      required: true
+      description: Where the bytes go, which must be the upload's offset.
+      schema: {type: integer, format: int64, minimum: 0}
     UploadName:
       name: name
       in: query
@@ -1146,6 +1343,14 @@ components:
     IdempotentReplayed:
       description: Present if an earlier request with the Idempotency-Key made the object.
       schema: {type: string, enum: ["true"]}
+    UploadOffset:
+      description: How many bytes are durable.
+      required: true
+      schema: {type: integer, format: int64, minimum: 0}
+    UploadExpires:
+      description: When the upload is deleted, unless more is written.
+      required: true
+      schema: {type: string}
     PreferenceApplied:
       description: The wait in force, if the request asked for one.
       schema: {type: string, examples: [wait=60]}
@@ -1162,8 +1367,10 @@ components:
       schema: {type: string, examples: [bytes 0-1023/52816, bytes */52816]}
 
   requestBodies:
+    UploadBytes:
+      content:
+        application/offset+octet-stream: {}
     Update:
-      required: true
       content:
         application/json:
           schema:
@@ -1172,7 +1379,6 @@ components:
             properties:
               shared: {$ref: "#/components/schemas/Shared"}
     File:
-      required: true
       description: >-
         The file itself, under any Content-Type but multipart, or a form with the field `file`. A
         form's other fields are the same options as in the query.
@@ -1185,7 +1391,6 @@ components:
             properties:
               file: {type: string, format: binary, contentMediaType: application/octet-stream}
     Dataset:
-      required: true
       description: An archive or JSON, sent like any file. Its content tells which it is.
       content:
         application/octet-stream: {}
@@ -1232,6 +1437,17 @@ components:
         Content-Range: {$ref: "#/components/headers/ContentRange"}
       content:
         application/octet-stream: {}
+    Upload:
+      description: The upload.
+      headers:
+        Upload-Offset: {$ref: "#/components/headers/UploadOffset"}
+        Upload-Expires: {$ref: "#/components/headers/UploadExpires"}
+        Upload-Length: {schema: {type: integer, format: int64}}
+        Upload-Defer-Length: {schema: {type: integer, enum: [1]}}
+        Upload-Metadata: {schema: {type: string}}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Upload"}
     NotModified:
       description: The client holds this file already.
       headers:
@@ -1252,7 +1468,7 @@ components:
       description: The object is built in, or only shared with the caller.
       content: *problem
     TooMany:
-      description: The user has too many jobs queued, or requests in progress.
+      description: The user has too many uploads, jobs queued, or requests in progress.
       headers:
         Retry-After:
           schema: {type: integer}
@@ -1261,7 +1477,13 @@ components:
       description: No object that the caller can see has that id.
       content: *problem
     Conflict:
-      description: The state of a job rules it out.
+      description: The state of a job or an upload rules it out.
+      content: *problem
+    WrongTusVersion:
+      description: Tus-Resumable is missing, or is not 1.0.0.
+      content: *problem
+    WrongMediaType:
+      description: The body is not application/offset+octet-stream.
       content: *problem
     TooLarge:
       description: The body is over its limit, or the user's quota.
@@ -1689,6 +1911,26 @@ components:
             hot_pixel: {type: integer, format: int64}
             refractory: {type: integer, format: int64}
             background: {type: integer, format: int64}
+
+    Upload:
+      type: object
+      required: [id, name, owner, offset, length, metadata, created_at, expires_at]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"], description: From the metadata.}
+        owner: {$ref: "#/components/schemas/Owner"}
+        offset: {type: integer, format: int64, minimum: 0, description: How many bytes are durable.}
+        length: {type: [integer, "null"], format: int64, minimum: 0, description: Null while deferred.}
+        metadata: {type: [string, "null"], description: Upload-Metadata as it was sent.}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    UploadPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Upload"}}
+        next: {$ref: "#/components/schemas/Next"}
 
     RecordingPage:
       type: object

@@ -60,7 +60,9 @@ static bool run_command(const Command *command, char *const *words, Error *err) 
     if (count > command->files && command->files < FILES_MANY)
         FAIL(err, ERR_INVALID, "unexpected argument \"%.200s\"",
              arguments->files.items[command->files]);
-    return command->run(arguments, err);
+    if (!command->run(arguments, err))
+        LEAVE_AFTER(arguments_name_variable(arguments, err));
+    return true;
 }
 
 // Sets `command` once it is known.

@@ -46,8 +46,10 @@ static const Field library_fields[] = {
 };
 
 enum { SERVER_FLAGS, LIBRARY_FLAGS };
-static const FlagGroup server_flags = {
-    .title = "Network", .fields = server_fields, .environment = true};
+static const FlagGroup server_flags = {.title = "Network",
+                                       .fields = server_fields,
+                                       .paths = NAMES("tls_cert", "tls_key"),
+                                       .environment = true};
 static const FlagGroup library_flags = {.title = "Storage and jobs",
                                         .fields = library_fields,
                                         .paths = NAMES("data"),
@@ -69,7 +71,8 @@ static bool serve(const ServerOptions *network, const LibraryOptions *storage, E
     sigaddset(&stop, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 
-    // First, so that an address that cannot be used leaves no data folder behind.
+    // First, so that an address or a certificate that cannot be used leaves no data folder behind.
+    TRY(server_check_options(network, err));
     AUTO(listener_close) Listener listener = {.fd = -1};
     if (!listener_open(&listener, network->listen, network->no_auth, err))
         LEAVE_AFTER(flags_reword(&server_flags, err));

@@ -33,9 +33,9 @@ bool access_check_local(Request *request, const Listener *listener, bool origin_
         FAIL(err, ERR_FORBIDDEN,
              "with --no-auth the Host must be localhost or a loopback address, not \"%.80s\"",
              host);
+    const char *scheme_end = origin ? strstr(origin, "://") : NULL;
     if (origin && !origin_listed &&
-        !(host && request_header_starts(request, "Origin", "http://") &&
-          strcasecmp(origin + strlen("http://"), host) == 0))
+        !(host && scheme_end && strcasecmp(scheme_end + strlen("://"), host) == 0))
         FAIL(err, ERR_FORBIDDEN,
              "with --no-auth a web page from another Origin (\"%.80s\") may not call the server",
              origin);

@@ -99,10 +99,10 @@ bool reply_json(Request *request, unsigned status, json_t *json, Error *err) {
 
 bool reply_problem(Request *request, Error *problem) {
     unsigned status = error_http_status(problem->code);
-    json_auto_t *json =
-        json_pack("{ss ss si ss ss}", "type", "about:blank", "title",
-                  MHD_get_reason_phrase_for(status), "status", (int)status, "code",
-                  error_name(problem->code), "detail", text_printable(problem->detail));
+    json_auto_t *json = json_pack("{ss ss si ss ss ss}", "type", "about:blank", "title",
+                                  MHD_get_reason_phrase_for(status), "status", (int)status, "code",
+                                  error_name(problem->code), "detail",
+                                  text_printable(problem->detail), "request_id", request->log_id);
     Error err;
     TRY(reply_serialized(request, status, json, "application/problem+json", &err));
     if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)

@@ -70,6 +70,13 @@ static bool start_daemon(Server *server, Error *err) {
     return true;
 }
 
+bool server_check_options(const ServerOptions *options, Error *err) {
+    Tls tls = {0};
+    json_auto_t *origins = tls_load(&tls, options, err) ? cors_parse_origins(options, err) : NULL;
+    tls_clear(&tls);
+    return origins;
+}
+
 Server *server_start(Library *library, Listener *listener, const ServerOptions *options,
                      Error *err) {
     AUTO(server_stop) Server *server = NEW(Server, err);

@@ -7,6 +7,8 @@
 
 typedef struct Server Server;
 
+// Finds the faults in the certificate and the origins that server_start() would.
+bool server_check_options(const ServerOptions *options, Error *err);
 // Takes over the listener's socket.
 Server *server_start(Library *library, Listener *listener, const ServerOptions *options,
                      Error *err);

@@ -50,6 +50,12 @@ def test_every_flag_of_serve_has_a_variable_that_an_error_names(tmp_path):
             assert f"({variable} sets {flag})" in said
 
 
+@pytest.mark.parametrize("name", ["LISTEN", "CORS_ORIGINS", "TLS_KEY"])
+def test_an_error_at_the_start_names_the_variable_too(tmp_path, name):
+    env = {"EVENT_LSTM_LISTEN": "127.0.0.1:0", f"EVENT_LSTM_{name}": "nonsense"}
+    assert f"(EVENT_LSTM_{name} sets" in run("serve", "--data", tmp_path, env=env, expect=2).stderr
+
+
 def test_the_admin_commands_find_the_data_folder(tmp_path):
     env = {"EVENT_LSTM_DATA": str(tmp_path / "data")}
     token = run("token", "create", "ada", env=env, cwd=tmp_path).stdout.strip()

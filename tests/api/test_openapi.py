@@ -8,6 +8,7 @@ import jsonschema
 import openapi_spec_validator
 import pytest
 
+from support import tus
 from support.openapi import DOCUMENT, OPERATIONS, PATHS, SCHEMAS, SOURCE, TEXT
 from support.product import ROOT, run
 from support.serving import until
@@ -118,6 +119,18 @@ def run_jobs(call, recording):
     return jobs
 
 
+def run_upload(call):
+    call("options", "/v1/uploads", 204)
+    call("post", "/v1/uploads", 412)
+    id = call("post", "/v1/uploads", 201, headers=tus.VERSION | {"Upload-Length": "4"})["id"]
+    path, headers = "/v1/uploads/{id}", tus.BYTES | {"Upload-Offset": "0"}
+    for status in (204, 409):
+        call("patch", path, status, id, data=b"ab", headers=headers)
+    call("post", path, 200, id, headers=tus.VERSION | {"X-HTTP-Method-Override": "HEAD"})
+    assert call("get", "/v1/uploads", 200)["items"] == [call("get", path, 200, id)]
+    call("delete", path, 204, id, headers=tus.VERSION)
+
+
 def zipped(files):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in files.items():
@@ -130,6 +143,7 @@ def test_every_operation_answers_as_described(own_server):
     call("get", "/healthz", 200)
     call("get", "/openapi.yaml", 200)
     call("get", "/v1/me", 200)
+    run_upload(call)
     call("post", "/v1/tickets", 201, json=SCHEMAS["TicketRequest"]["examples"][0])
     files = {
         "recordings": small_recording(),

@@ -68,7 +68,9 @@ def test_no_route_gives_anything_to_a_stranger(own_server):
         assert [each for each in answers if each[2] != 401] == []
 
     for method, path, status, text in walk(bob, ids):
-        uploads_by_name = method in ("post", "put") and path.endswith("{id}")
+        uploads_by_name = (
+            method in ("post", "put") and path.endswith("{id}") and "/uploads" not in path
+        )
         if uploads_by_name:
             assert status == 422, (method, path)  # an empty file
         elif "{id}" in path and method != "options":
@@ -95,7 +97,9 @@ def test_anothers_id_in_a_request_is_like_one_that_never_was(alice, bob):
             {"type": "train", "recordings": own, "init_model": model},
         ]
         answers = [bob.submit(404, **spec) for spec in specs]
-        answers.append(bob.post("/v1/datasets", 404, json={"items": [{"recording": recording}]}).json())
+        answers.append(
+            bob.post("/v1/datasets", 404, json={"items": [{"recording": recording}]}).json()
+        )
         text = str([answer["detail"] for answer in answers])
         return text.replace(recording, "").replace(dataset, "").replace(model, "")
 

@@ -84,3 +84,4 @@ def test_old_versions_are_refused(server, version, works):
 def test_a_bad_file_is_named(folder, tmp_path, flags, code, cause):
     line = ["serve", "--listen", "127.0.0.1:0", "--data", tmp_path / "data", *flags.split()]
     assert cause in run(*line, expect=code, cwd=folder).stderr
+    assert not (tmp_path / "data").exists()

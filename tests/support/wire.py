@@ -26,7 +26,8 @@ def problem(answer, status, code):
     assert answer.status_code == status, answer.text
     assert answer.headers["Content-Type"] == "application/problem+json"
     body = answer.json()
-    assert list(body) == ["type", "title", "status", "code", "detail"]
+    assert list(body) == ["type", "title", "status", "code", "detail", "request_id"]
+    assert body["request_id"] == answer.headers["X-Request-Id"]
     assert (body["status"], body["code"]) == (status, code), body
     return body["detail"]
 
