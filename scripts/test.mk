@@ -25,7 +25,10 @@ test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
 # A container may forbid turning that off.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 THREAD_REPORTS = $(abspath $(BUILD))/threads/reports
-THREAD_TESTS ?= tests/api
+# CI takes those in which most threads meet, and test-full takes all.
+SERVER_TESTS := connections fairness http http_downloads http_uploads import_threads kills \
+                monitoring queue recovery resume retries tickets tls tus
+THREAD_TESTS ?= $(if $(filter test-ci,$(SUITE)),$(SERVER_TESTS:%=tests/api/test_%.py),tests/api)
 test-threads: setup-test ## run the API tests under ThreadSanitizer
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads SANITIZE=thread all
 	@rm -rf $(THREAD_REPORTS) && mkdir -p $(THREAD_REPORTS)
@@ -50,6 +53,6 @@ test-ci: ## run every linter, and every test but the slow ones
 test-full: ## run every test and linter
 test-ci test-full:
 	@failed=; for target in $(STAGES); do \
-	    $(MAKE) --no-print-directory $$target || failed="$$failed $$target"; \
+	    $(MAKE) --no-print-directory SUITE=$@ $$target || failed="$$failed $$target"; \
 	done; \
 	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
