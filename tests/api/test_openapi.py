@@ -94,8 +94,8 @@ class CheckedClient:
         if "content" not in described:
             assert answer.content == b""
             return None
-        schema = described["content"][answer.headers["Content-Type"]].get("schema")
-        if not schema:
+        schema = described["content"][answer.headers["Content-Type"].split(";")[0]].get("schema")
+        if "json" not in answer.headers["Content-Type"]:
             return answer.content
         validate(answer.json(), schema)
         return answer.json()
@@ -105,6 +105,7 @@ def run_jobs(call, recording):
     """Takes jobs through every status, and returns the example train and encode jobs, finished."""
     endless = call("post", "/v1/jobs", 202, json=endless_training(recording))["id"]
     until(lambda: "epoch" in call("get", "/v1/jobs/{id}", 200, endless)["progress"])
+    call("get", "/v1/jobs/{id}/checkpoint", 200, endless)
     call("delete", "/v1/recordings/{id}", 409, recording["id"])
     call("post", "/v1/jobs/{id}/cancel", 200, endless)
 
@@ -143,6 +144,7 @@ def test_every_operation_answers_as_described(own_server):
     call("get", "/healthz", 200)
     call("get", "/openapi.yaml", 200)
     call("get", "/v1/me", 200)
+    call("get", "/metrics", 200)
     run_upload(call)
     call("post", "/v1/tickets", 201, json=SCHEMAS["TicketRequest"]["examples"][0])
     files = {
