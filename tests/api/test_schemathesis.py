@@ -20,15 +20,15 @@ CHECKS = (
 
 
 def store_objects(server, folder):
-    """Two of each kind, noted in `folder` for the hooks."""
+    """At least two of each kind, noted in `folder` for the hooks."""
     ids = {}
     for collection, body in upload_bodies(server).items():
         (folder / collection).write_bytes(body)
         made = (server.post(f"/v1/{collection}", 201, data=body) for _ in range(2))
         ids[collection] = [answer.json()["id"] for answer in made]
-    jobs = [server.run_job(type="encode", recordings=ids["recordings"][:1]) for _ in range(2)]
+    jobs = [server.run_job(type="encode", recordings=ids["recordings"][:1]) for _ in range(3)]
     ids["jobs"] = [job["id"] for job in jobs]
-    ids["artifacts"] = [job["artifacts"][0]["id"] for job in jobs]
+    ids["artifacts"] = [job["artifacts"][0]["id"] for job in jobs[:2]]
     headers = {"Tus-Resumable": "1.0.0", "Upload-Length": "1000"}
     made = (server.post("/v1/uploads", 201, headers=headers) for _ in range(2))
     ids["uploads"] = [answer.headers["Location"].rpartition("/")[2] for answer in made]

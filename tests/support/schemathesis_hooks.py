@@ -26,6 +26,8 @@ ID_FIELDS = {
     "recordings": "recordings",
 }
 
+schemathesis.serializer.alias("application/offset+octet-stream", "application/octet-stream")
+
 
 def with_real_ids(value, collection=None):
     if isinstance(value, dict):
