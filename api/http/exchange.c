@@ -30,7 +30,7 @@ typedef struct {
     Error err;
     // Copies for the log, which leaves out the query: it may hold a secret.
     char method[16], path[256], client[INET6_ADDRSTRLEN];
-    const char *pattern; // of the path
+    const Route *place; // a route of its path, even if it is refused; or NULL
 } Exchange;
 
 // 0 for none. Between requests, the connection's deadline applies instead.
@@ -85,7 +85,7 @@ static bool reply_failure(Request *request, Error *problem) {
 // The headers that any answer gets.
 static bool finish_reply(const Site *site, Exchange *exchange, Error *err) {
     Request *request = &exchange->request;
-    const Route *route = exchange->route;
+    const Route *route = exchange->place;
     return (!route || !route->finish_reply || route->finish_reply(request, err)) &&
            (!site->options.trust_proxy || proxy_prefix_location(request, err)) &&
            (!site->stopping || reply_header(request, err, "Connection", "close")) &&
@@ -111,7 +111,7 @@ static enum MHD_Result on_headers(const Site *site, Exchange *exchange) {
     set_timeout(request, STALL_SECONDS);
     peer_release(exchange->peer); // the headers have met their deadline
     exchange->failed = !admit(site, exchange, &exchange->err);
-    exchange->pattern = exchange->route ? exchange->route->path : router_pattern(request->path);
+    exchange->place = exchange->route ? exchange->route : router_find_path(request->path);
     // An answer at this point closes the connection, which pays only if it spares us a body.
     exchange->refused_early =
         exchange->failed && (request_declared_bytes(request) > 0 || request_is_chunked(request));
@@ -220,8 +220,8 @@ void exchange_end(void *context, struct MHD_Connection *connection, void **state
     double seconds = clock_seconds() - exchange->started_seconds;
     body_clear(&exchange->body);
     peer_release(exchange->peer);
-    metrics_count_request(site->metrics, exchange->pattern, router_method_name(exchange->method),
-                          request->status, seconds);
+    metrics_count_request(site->metrics, exchange->place ? exchange->place->path : "other",
+                          router_method_name(exchange->method), request->status, seconds);
     log_exchange(exchange, seconds, whole);
     if (request->response)
         MHD_destroy_response(request->response);

@@ -81,13 +81,13 @@ bool router_add_allow(Request *request, Error *err) {
     return reply_header(request, err, "Allow", "%s", list);
 }
 
-const char *router_pattern(const char *path) {
+const Route *router_find_path(const char *path) {
     const char *id;
     EACH_ROUTE(route) {
         if (matches(route->path, path, &id))
-            return route->path;
+            return route;
     }
-    return "other";
+    return NULL;
 }
 
 const char *router_method_name(const char *method) {

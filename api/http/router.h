@@ -31,6 +31,6 @@ extern const Route object_routes[], create_routes[], upload_routes[], checkpoint
 const Route *router_find(Request *request, Error *err);
 bool router_add_allow(Request *request, Error *err);
 
-// Static texts, from a fixed set whatever a client sends: "other" stands for all that is unknown.
-const char *router_pattern(const char *path);
+// The first route of that path, for any method; or NULL.
+const Route *router_find_path(const char *path);
 const char *router_method_name(const char *method);

@@ -9,8 +9,10 @@
 #include "common/json.h"
 #include "common/limits.h"
 #include "common/lock.h"
+#include "common/machine.h"
 #include "common/threads.h"
 #include "service/jobs/child.h"
+#include "service/library/limits.h"
 
 static const double MIB = 0x1p20, GIB = 0x1p30;
 
@@ -23,7 +25,7 @@ static int64_t flag_or(int64_t flag, double fallback) {
 ImportLimits import_limits(const Library *library, uint64_t input_bytes) {
     const ImportLimits *flags = &library->options.import;
     double bytes = (double)input_bytes;
-    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double installed = (double)machine_memory_bytes();
     double memory = fmax(2 * GIB, fmin(2 * GIB + 16 * bytes, installed / 2));
     return (ImportLimits){
         .memory_bytes = flag_or(flags->memory_bytes, memory + 16 * MIB * threads_available()),
@@ -138,8 +140,7 @@ json_t *run_import(Library *library, const Import *import, Error *err) {
     TRY(enter_lane(importer, err) && file_check_room(import->folder, "the file's events", err));
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
-    // Under a tight limit, the threads' stacks and buffers must not be what refuses a file.
-    int64_t threads = MIN(library->options.threads, 1 + (limits.memory_bytes >> 28));
+    int64_t threads = threads_within(library, limits.memory_bytes);
     json_auto_t *request =
         json_made(json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec",
                             import->spec, "inputs", import->inputs, "threads", (json_int_t)threads,

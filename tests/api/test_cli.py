@@ -18,7 +18,17 @@ import pytest
 
 from support.product import BINARY, ROOT, Server, run
 
-COMMANDS = ["serve", "train", "encode", "convert", "inspect", "simulate", "token", "backup", "check"]
+COMMANDS = [
+    "serve",
+    "train",
+    "encode",
+    "convert",
+    "inspect",
+    "simulate",
+    "token",
+    "backup",
+    "check",
+]
 QUICK = ["--epochs", "2", "--max-sequences", "500"]
 ENDLESS = ["--epochs", "10000", "--patience", "0"]
 

@@ -34,7 +34,9 @@ def test_jobs_start_in_the_order_of_their_reported_places(tmp_path):
             user = server.user(name)
             recording = user.upload(clip())["id"]
             jobs += [user.submit(**quick(recording)) for _ in range(count)]
-        jobs = sorted((read_job(server, job) for job in jobs), key=lambda job: job["queue_position"])
+        jobs = sorted(
+            (read_job(server, job) for job in jobs), key=lambda job: job["queue_position"]
+        )
         assert [job["queue_position"] for job in jobs] == list(range(1, 8))
         assert "".join(job["owner"] for job in jobs) == "abcacaa"
         cancel(server, blocker)
@@ -93,7 +95,9 @@ def test_the_quota_stops_every_way_of_storing_more(tmp_path):
             alice.post(f"/v1/recordings/{recording}/reread", 413).json(),
             alice.post("/v1/datasets", 413, json={"items": [{"recording": recording}]}).json(),
             alice.post("/v1/datasets", 413, data=archives.tar({"a.csv": clip()})).json(),
-            alice.post("/v1/models", 413, data=alice.get("/v1/models/paper-v1/content").content).json(),
+            alice.post(
+                "/v1/models", 413, data=alice.get("/v1/models/paper-v1/content").content
+            ).json(),
             alice.run_job("failed", **quick(recording))["error"],
             alice.run_job("failed", type="encode", recordings=[recording])["error"],
         ]

@@ -1,26 +1,18 @@
 """The limits on the process that reads an upload: each is a 422, and the server carries on."""
 
-import bz2
 import os
+import re
 import resource
 import signal
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import writers
+from support.archives import slow_archive
 from support.product import BINARY, Server, run
 from support.serving import blobs, children, clip, scratch, until
 from support.wire import problem
-
-
-def slow_archive():
-    """A tar.bz2 of some kilobytes whose one side file takes a minute to pass over."""
-    zeros, pieces = bytes(1 << 22), 1 << 13
-    entry = tarfile.TarInfo("README.md")
-    entry.size = len(zeros) * pieces
-    return bz2.compress(entry.tobuf(tarfile.GNU_FORMAT) + zeros) + bz2.compress(zeros) * pieces
 
 
 def check_recovered(server, before):
@@ -48,7 +40,7 @@ def test_output(tmp_path):
 
 
 def test_memory(tmp_path):
-    if b"__sanitizer_print_stack_trace" in BINARY.read_bytes():
+    if re.search(rb"__[at]san_init", BINARY.read_bytes()):
         pytest.skip("sanitizer builds run without the limit on memory")
     file = writers.dat(writers.random_events(1_500_000)[::-1], 64, 48)
     path = "/v1/recordings?time_order=sort"

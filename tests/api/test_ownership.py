@@ -73,9 +73,7 @@ def test_no_route_gives_anything_to_a_stranger(own_server):
         )
         if uploads_by_name:
             assert status == 422, (method, path)  # an empty file
-        elif "{id}" in path and method != "options":
-            assert status == 404, (method, path)
-        elif (method, path) in (("post", "/v1/jobs"), ("post", "/v1/tickets")):
+        elif "{id}" in path or (method, path) in (("post", "/v1/jobs"), ("post", "/v1/tickets")):
             assert status == 404, (method, path)
         else:
             assert not [id for id in ids.values() if id in text], (method, path)

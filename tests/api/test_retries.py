@@ -48,7 +48,11 @@ def test_every_create_replays_even_after_a_crash_and_refuses_another_request(own
         assert again.headers["Idempotent-Replayed"] == "true"
         refusal = own_server.post(path, 422, headers=headers, **other).json()
         assert refusal["code"] == "idempotency_key_reused"
-    assert [len(listed(own_server, each)) for each in ("recordings", "datasets", "jobs")] == [6, 2, 1]
+    assert [len(listed(own_server, each)) for each in ("recordings", "datasets", "jobs")] == [
+        6,
+        2,
+        1,
+    ]
 
 
 def test_requests_at_once_with_one_key_make_one_object(own_server):

@@ -25,7 +25,10 @@ def test_a_ticket_reads_one_object_and_does_nothing_else(server, holder, ids):
     path = f"/v1/artifacts/{ids['artifacts']}"
     params = {"ticket": ticket(holder, path)["ticket"]}
     browser = server.holding(None)
-    assert browser.get(path + "/content", params=params).content == holder.get(path + "/content").content
+    assert (
+        browser.get(path + "/content", params=params).content
+        == holder.get(path + "/content").content
+    )
     browser.request("HEAD", path, 200, params=params)
     browser.delete(path, 401, params=params)
     browser.patch(path, 401, params=params, json={"shared": True})

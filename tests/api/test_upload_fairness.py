@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from api.test_import_limits import slow_archive
 from support import tus
+from support.archives import slow_archive
 from support.product import Server
 from support.serving import children, clip, listed, scratch, until
 from support.wire import problem, read_answer, send, small_recording, start_request

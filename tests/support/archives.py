@@ -68,3 +68,11 @@ ARCHIVERS = {
 
 def flip_byte(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+def slow_archive():
+    """A tar.bz2 of some kilobytes whose one side file takes a minute to pass over."""
+    zeros, pieces = bytes(1 << 22), 1 << 13
+    entry = tarfile.TarInfo("README.md")
+    entry.size = len(zeros) * pieces
+    return bz2.compress(entry.tobuf(tarfile.GNU_FORMAT) + zeros) + bz2.compress(zeros) * pieces

@@ -90,7 +90,9 @@ class Server:
 
     def user(self, name, *flags):
         """A client with a new token of that user."""
-        return self.holding(run("token", "create", name, *flags, "--data", self.data).stdout.strip())
+        return self.holding(
+            run("token", "create", name, *flags, "--data", self.data).stdout.strip()
+        )
 
     def request(self, method, path, expect=None, **options):
         answer = self.session.request(method, self.url + path, timeout=600, **options)
