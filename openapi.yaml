@@ -1369,7 +1369,8 @@ components:
   requestBodies:
     UploadBytes:
       content:
-        application/offset+octet-stream: {}
+        application/offset+octet-stream:
+          schema: {type: string, format: binary}
     Update:
       content:
         application/json:

@@ -107,12 +107,21 @@ CREATE INDEX jobs_shared ON jobs (shared) WHERE shared = 1;
 CREATE INDEX jobs_in_line ON jobs (status, owner);
 DROP INDEX jobs_by_length;
 CREATE INDEX jobs_by_length ON jobs (owner, short) WHERE status = 'queued';
-CREATE INDEX jobs_by_spec ON jobs (owner, substr(coalesce(recordings, ''), 1, 128), spec);
+CREATE INDEX jobs_by_spec
+    ON jobs (owner, substr(coalesce(recordings, ''), 1, 128), substr(spec, 1, 512));
+
+-- Only a spec with a long list of recordings or times counts.
+ALTER TABLE jobs ADD COLUMN weight INTEGER
+    AS (max(length(spec) + coalesce(length(recordings), 0) - 4096, 0));
+UPDATE users SET bytes = bytes + (SELECT coalesce(sum(weight), 0) FROM jobs);
+CREATE TRIGGER refund_job AFTER DELETE ON jobs BEGIN
+    UPDATE users SET bytes = bytes - old.weight WHERE name = old.owner;
+END;
 
 UPDATE users SET (queued, running) =
     (SELECT total(status = 'queued'), total(status = 'running') FROM jobs);
 CREATE TRIGGER count_new_job AFTER INSERT ON jobs BEGIN
-    UPDATE users SET queued = queued + 1 WHERE name = new.owner;
+    UPDATE users SET queued = queued + 1, bytes = bytes + new.weight WHERE name = new.owner;
 END;
 CREATE TRIGGER count_changed_job AFTER UPDATE OF status ON jobs BEGIN
     UPDATE users SET
@@ -123,7 +132,7 @@ CREATE TRIGGER count_changed_job AFTER UPDATE OF status ON jobs BEGIN
 END;
 
 -- A job's artifacts are shared with it.
-CREATE TRIGGER share_artifacts AFTER UPDATE OF shared ON jobs BEGIN
+CREATE TRIGGER share_artifacts AFTER UPDATE OF shared ON jobs WHEN new.shared <> old.shared BEGIN
     UPDATE artifacts
     SET document = json_set(document, '$.shared', json(iif(new.shared, 'true', 'false')))
     WHERE job = new.id;

@@ -136,7 +136,9 @@ static bool check_unused(Connection *writer, const char *viewer, Kind kind, cons
     if (kind == KIND_JOB)
         FAIL(err, ERR_IN_USE, "job %s has not finished; cancel it, or wait for it to end", id);
     if (json_is_false(job))
-        FAIL(err, ERR_IN_USE, "another user's job still needs %s %s; wait for it to end",
+        FAIL(err, ERR_IN_USE,
+             "another user's job still needs %s %s; wait for it to end, or ask an admin to cancel "
+             "it",
              kind_noun(kind), id);
     FAIL(err, ERR_IN_USE, "job %s still needs %s %s; cancel the job, or wait for it to end",
          json_string_value(job), kind_noun(kind), id);

@@ -32,6 +32,7 @@ static bool find_like(Connection *writer, const NewJob *job, SpecText text, char
                       Error *err) {
     static const char sql[] =
         "SELECT json_quote(id) FROM jobs INDEXED BY jobs_by_spec WHERE owner = ?1 AND spec = ?2"
+        " AND substr(spec, 1, 512) = substr(?2, 1, 512)"
         " AND substr(coalesce(recordings, ''), 1, 128) = substr(coalesce(?3, ''), 1, 128)"
         " AND recordings IS ?3 AND (status IN ('queued', 'running') OR status = 'succeeded'"
         "  AND EXISTS (SELECT 1 FROM artifacts WHERE job = jobs.id"
@@ -68,7 +69,7 @@ static bool insert_job(Connection *writer, const NewJob *job, SpecText text, cha
         const json_t *needed = json_object_get(job->needs, kind_noun(kind));
         TRY(!needed || add_links(writer, id, kind, needed, err));
     }
-    return true;
+    return users_check_bytes(writer, &job->creator, 0, err);
 }
 
 json_t *queue_add(Database *database, const NewJob *job, Error *err) {

@@ -1,6 +1,8 @@
 // How a request's body is taken in. A route names one BodyReader.
 #pragma once
 
+#include <sys/queue.h>
+
 #include "api/http/request.h"
 #include "service/library/resumable.h"
 
@@ -9,6 +11,9 @@ struct Body {
     int64_t max_json_bytes;
     ARRAY(char) text;
     json_t *json;
+    const char *user;      // who sends it
+    size_t charged_bytes;  // of that user's share of memory; 0 while the text is small
+    LIST_ENTRY(Body) link; // among the bodies that are charged
 
     Transfer *transfer; // into a resumable upload
 

@@ -153,6 +153,7 @@ static Exchange *begin(Site *site, struct MHD_Connection *connection, const char
                                   .body = &exchange->body};
     exchange->peer = peer;
     exchange->body.max_json_bytes = site->options.max_json_bytes;
+    exchange->body.user = exchange->request.caller.user.name;
     exchange->started_seconds = clock_seconds();
     request_choose_log_id(&exchange->request);
     proxy_client_address(exchange->client, &exchange->request, site->options.trust_proxy);

@@ -58,7 +58,7 @@ static const Rule rules[] = {
     " SET bytes = %d, queued = %d, running = %d WHERE seq = %d',"                                  \
     " name, bytes, queued, running, b, q, r, seq)) FROM (SELECT *, "                               \
     WEIGHTS("recordings") " + " WEIGHTS("datasets") " + " WEIGHTS("models") " + "                  \
-    WEIGHTS("artifacts") more_bytes " AS b, " JOBS("queued") " AS q, " JOBS("running") " AS r"     \
+    WEIGHTS("artifacts") " + " WEIGHTS("jobs") more_bytes " AS b, " JOBS("queued") " AS q, " JOBS("running") " AS r"     \
     " FROM users) WHERE (bytes, queued, running) <> (b, q, r)"
 
 // Only the first that the schema allows applies.

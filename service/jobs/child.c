@@ -34,6 +34,8 @@ __attribute__((noreturn)) static void become_task(const char *folder, int progre
                                                   pid_t server) {
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    // A service manager signals every process at once, and the server decides what may finish.
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     sigset_t none;
     sigemptyset(&none);
     // In a session of its own, a terminal's Ctrl-C reaches only the server, and is no crash.

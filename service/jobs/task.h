@@ -6,7 +6,8 @@
 //   task            spec              inputs                                writes
 //   import          import_fields     file, name                            events.evs
 //   import_dataset  dataset_fields    file: an archive or a folder          events.evs
-//   cut_dataset     items, max_bytes  recordings: {id: {file, name}}        events.evs
+//   cut_dataset     items, max_bytes, recordings: {id: {file, name}}        events.evs
+//                   room_bytes
 //   import_model    {}                file                                  model.h5
 //   train           a resolved spec   recordings: [{file, name}], model?    model.h5
 //   encode          a resolved spec   recordings: [{file, name}], model     grids.h5

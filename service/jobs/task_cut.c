@@ -120,6 +120,11 @@ static bool check_size(const Plan *plan, const Task *task, Error *err) {
         FAIL(err, ERR_LIMIT,
              "the items hold %.0f bytes of events, over the limit of %.0f (--import-output-bytes)",
              bytes, max_bytes);
+    double room_bytes = json_number_value(json_object_get(task->spec, "room_bytes"));
+    if (bytes > room_bytes)
+        FAIL(err, ERR_QUOTA,
+             "the items hold %.0f bytes of events, and %.0f are left of your quota (--quota-bytes)",
+             bytes, room_bytes);
     if (bytes + SPARE_DISK_BYTES > (double)file_free_space(task->folder))
         FAIL(err, ERR_NO_SPACE, "the server's disk has no room for the items' %.0f bytes of events",
              bytes);

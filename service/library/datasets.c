@@ -59,8 +59,11 @@ json_t *library_cut_dataset(const Caller *caller, Upload *upload, const char *na
     TRY(recordings);
     // A few bytes of JSON can name terabytes of events, so the limits are the largest upload's.
     uint64_t input_bytes = (uint64_t)library->options.max_upload_bytes;
-    json_auto_t *spec = json_pack("{sO sI}", "items", ranges.items, "max_bytes",
-                                  (json_int_t)import_limits(library, input_bytes).output_bytes);
+    int64_t room_bytes;
+    TRY(quota_room(caller, &room_bytes, err));
+    json_auto_t *spec = json_pack("{sO sI sI}", "items", ranges.items, "max_bytes",
+                                  (json_int_t)import_limits(library, input_bytes).output_bytes,
+                                  "room_bytes", (json_int_t)room_bytes);
     json_auto_t *inputs = json_pack("{sO}", "recordings", recordings);
     Import import = {
         .task = "cut_dataset", .spec = spec, .inputs = inputs, .input_bytes = input_bytes};

@@ -117,7 +117,7 @@ static void blame_limit(int64_t limit, const char *unit, const char *flag, Error
 
 // Turns the child's failure into a refusal of its input, where that is the cause.
 static void explain(const Child *child, const ImportLimits *limits, int64_t room_bytes,
-                    Error *err) {
+                    int64_t allowed_bytes, Error *err) {
     int cause = child_signal(child);
     if (child_stalled(child))
         blame_limit(limits->stall_seconds, "s without progress", "stall-seconds", err);
@@ -125,6 +125,10 @@ static void explain(const Child *child, const ImportLimits *limits, int64_t room
         blame_limit(limits->memory_bytes, "bytes of memory", "memory-bytes", err);
     else if (cause == SIGXCPU)
         blame_limit(limits->cpu_seconds, "s of CPU time", "cpu-seconds", err);
+    else if (cause == SIGXFSZ && allowed_bytes < MIN(limits->output_bytes, room_bytes))
+        error_set(err, ERR_QUOTA,
+                  "the file unpacks to far more than your quota has room for (--quota-bytes); "
+                  "delete recordings, datasets or jobs");
     else if (cause == SIGXFSZ && limits->output_bytes <= room_bytes)
         blame_limit(limits->output_bytes, "bytes of output", "output-bytes", err);
     else if (cause == SIGXFSZ)
@@ -135,19 +139,30 @@ static void explain(const Child *child, const ImportLimits *limits, int64_t room
                   err->detail);
 }
 
-json_t *run_import(Library *library, const Import *import, Error *err) {
-    AUTO(leave_lane) Importer *importer = &(Importer){.library = library, .user = import->user};
+// The quota is settled as the object is added. Until then an import may write somewhat more, since
+// a reader may first have to unpack a file that holds more than events.
+static int64_t allowed_output_bytes(int64_t quota_room_bytes) {
+    return (int64_t)fmin(4 * (double)quota_room_bytes + 64 * MIB, 0x1p62);
+}
+
+json_t *run_import(const Caller *caller, const Import *import, Error *err) {
+    Library *library = caller->library;
+    AUTO(leave_lane)
+    Importer *importer = &(Importer){.library = library, .user = caller->user.name};
     TRY(enter_lane(importer, err) && file_check_room(import->folder, "the file's events", err));
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);
+    int64_t quota_room_bytes;
+    TRY(quota_room(caller, &quota_room_bytes, err));
+    int64_t allowed_bytes = allowed_output_bytes(quota_room_bytes);
     int64_t threads = threads_within(library, limits.memory_bytes);
     json_auto_t *request =
         json_made(json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec",
                             import->spec, "inputs", import->inputs, "threads", (json_int_t)threads,
                             "limits", "memory_bytes", (json_int_t)limits.memory_bytes,
                             "cpu_seconds", (json_int_t)limits.cpu_seconds, "output_bytes",
-                            (json_int_t)MIN(limits.output_bytes, room_bytes), "stall_seconds",
-                            (json_int_t)limits.stall_seconds),
+                            (json_int_t)MIN(limits.output_bytes, MIN(room_bytes, allowed_bytes)),
+                            "stall_seconds", (json_int_t)limits.stall_seconds),
                   err);
     TRY(request);
     AUTO(child_free) Child *child = child_start(import->folder, request, err);
@@ -156,6 +171,6 @@ json_t *run_import(Library *library, const Import *import, Error *err) {
         FAIL_ERRNO(err, "cannot sync the upload");
     json_t *outcome = child_finish(child, (Progress){0}, library->stop_fd, err);
     if (!outcome)
-        explain(child, &limits, room_bytes, err);
+        explain(child, &limits, room_bytes, allowed_bytes, err);
     return outcome;
 }

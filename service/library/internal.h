@@ -70,14 +70,13 @@ json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
 // imports.c
 typedef struct {
     const char *task, *folder;
-    const char *user;            // whose turn it takes
     const json_t *spec, *inputs; // `spec` may be NULL
     uint64_t input_bytes;        // the limits grow with it
     const int *unsynced_fd;      // a file to sync while the child runs, or NULL
 } Import;
 ImportLimits import_limits(const Library *library, uint64_t input_bytes);
 // Waits for a place in the lane, and returns the task's outcome.
-json_t *run_import(Library *library, const Import *import, Error *err);
+json_t *run_import(const Caller *caller, const Import *import, Error *err);
 
 // uploads.c
 // The name that a new object gets: `name`, checked, or a default.

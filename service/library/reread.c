@@ -5,8 +5,7 @@
 
 static json_t *reread(const Caller *caller, const json_t *original, const char *name,
                       const json_t *options, Error *err) {
-    Library *library = caller->library;
-    const Store *store = library->store;
+    const Store *store = caller->library->store;
     const char *id = json_text_at(original, "id");
     json_auto_t *place = locate(caller, KIND_RECORDING, id, err);
     TRY(place);
@@ -17,12 +16,11 @@ static json_t *reread(const Caller *caller, const json_t *original, const char *
     json_auto_t *inputs =
         json_pack("{ss ss}", "file", path, "name", json_text_at(original, "name"));
     Import import = {.task = "import",
-                     .user = caller->user.name,
                      .spec = options,
                      .inputs = inputs,
                      .folder = scratch->path,
                      .input_bytes = (uint64_t)json_integer_value(json_object_get(place, "bytes"))};
-    json_auto_t *outcome = run_import(library, &import, err);
+    json_auto_t *outcome = run_import(caller, &import, err);
     TRY(outcome);
     json_auto_t *recording =
         recording_document(name, json_object_get(outcome, "result"), options, place, err);

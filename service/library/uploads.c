@@ -157,8 +157,7 @@ static json_t *read_upload(const Upload *upload, Import *import, Error *err) {
     if (upload->only_hashed)
         FAIL(err, ERR_CONFLICT, "the Idempotency-Key expired during the upload; send it again");
     import->folder = upload->scratch->path;
-    import->user = upload->caller->user.name;
-    return run_import(upload->library, import, err);
+    return run_import(upload->caller, import, err);
 }
 
 json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err) {

@@ -70,7 +70,8 @@ static bool refuse(const Field *field, const char *path, const char *got, Error 
 // JSON does not tell 1e4 from 10000, so a real counts where it is exactly whole.
 static json_t *check_integer(const Field *field, const json_t *value) {
     double number = json_number_value(value);
-    TRY(json_is_number(value) && number >= field->min && number <= field->max);
+    long double exact = json_is_integer(value) ? (long double)json_integer_value(value) : number;
+    TRY(json_is_number(value) && exact >= field->min && exact <= field->max);
     if (json_is_integer(value))
         return json_integer(json_integer_value(value));
     TRY(number == trunc(number) && fabs(number) <= 0x1p53);

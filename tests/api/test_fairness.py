@@ -1,8 +1,13 @@
 """Turns in the queue, quotas and expiry."""
 
+import gzip
+from contextlib import ExitStack
+from http.client import HTTPConnection
+from pathlib import Path
+
 from support import archives
 from support.lab import furnish
-from support.product import Server
+from support.product import Server, run
 from support.serving import ENDLESS, blobs, clip, listed, quick, read_job, start_endless, until
 
 
@@ -123,3 +128,48 @@ def test_artifacts_expire_and_their_models_do_not(tmp_path):
         until(lambda: len(blobs(server) - before) == 1)  # the model's
         assert read_job(server, encoded)["status"] == "succeeded"
         assert server.run_job(**spec, reuse=True)["id"] != encoded["id"]
+
+
+def test_an_import_stops_long_before_it_has_unpacked_far_past_the_quota(tmp_path):
+    rows = gzip.compress(b"1,1,1,1\n" * (1 << 20))
+    with Server(tmp_path / "data", "--quota-bytes", 1 << 20) as server:
+        refusal = server.upload(gzip.compress(b"t_us,x,y,p\n") + rows * 12, 413, name="a.csv.gz")
+        assert "unpacks to far more" in refusal["detail"]
+
+
+def test_a_long_spec_counts_towards_the_quota(tmp_path):
+    with Server(tmp_path / "data", "--quota-bytes", 200_000) as server:
+        spec = ENDLESS | {"recordings": [server.upload(clip())["id"]] * 3000}
+        before = server.get("/v1/me").json()["stored_bytes"]
+        job = server.submit(**spec)
+        assert server.submit(413, **spec)["code"] == "quota_exceeded"
+        run("check", "--data", server.data)
+        server.post(f"/v1/jobs/{job['id']}/cancel")
+        server.delete(f"/v1/jobs/{job['id']}")
+        assert server.get("/v1/me").json()["stored_bytes"] == before
+
+
+def unread_bytes(server):
+    """What waits in the sockets at both ends of the server's connections."""
+    port = f":{int(server.url.rpartition(':')[2]):04X}"
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return sum(int(n, 16) for row in rows if port in row[1] + row[2] for n in row[4].split(":"))
+
+
+def test_one_users_json_cannot_fill_the_servers_memory(tmp_path):
+    most = 1 << 20
+    with Server(tmp_path / "data", "--max-json-bytes", most) as server, ExitStack() as stack:
+        brackets = server.post("/v1/jobs", 400, data=b"[" + b"{}," * 300_000 + b"{}]")
+        assert "more objects" in brackets.json()["detail"]
+        padded = b" " * (most - 2) + b"{}"
+        for _ in range(2):
+            stalled = HTTPConnection(server.url.removeprefix("http://"))
+            stack.callback(stalled.close)
+            headers = {**server.session.headers, "Content-Length": most}
+            stalled.request("POST", "/v1/jobs", padded[:-1], headers)
+        until(lambda: unread_bytes(server) == 0)
+        server.post("/v1/jobs", 429, data=padded)
+        server.post("/v1/jobs", 422, json={})
+        server.user("bob").post("/v1/jobs", 422, data=padded)
+        stack.close()
+        until(lambda: server.post("/v1/jobs", data=padded).status_code == 422)

@@ -205,3 +205,12 @@ def test_the_folder_is_private_and_holds_the_token_once(tmp_path):
         files = [path for path in tmp_path.rglob("*") if path.is_file()]
         holders = [path.name for path in files if server.token.encode() in path.read_bytes()]
         assert holders == ["admin.token"]
+
+
+def test_a_child_leaves_sigterm_to_the_server(own_server):
+    job = start_endless(own_server, own_server.upload(clip())["id"])
+    (worker,) = children(own_server)
+    os.kill(worker, signal.SIGTERM)
+    epoch = read_job(own_server, job)["progress"]["epoch"]
+    until(lambda: read_job(own_server, job)["progress"].get("epoch", 0) > epoch + 10)
+    assert children(own_server) == [worker]

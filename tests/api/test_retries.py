@@ -133,3 +133,9 @@ def test_reuse_takes_a_live_job_but_no_cancelled_one_and_none_without_its_model(
     assert server.submit(**quick(recording), reuse=True)["id"] == trained["id"]
     server.delete(f"/v1/models/{trained['result']['model']}")
     assert server.run_job(**quick(recording), reuse=True)["id"] != trained["id"]
+
+
+def test_a_replayed_job_says_that_it_is_an_earlier_one(server):
+    request = {"json": quick(server.upload(clip())["id"]) | {"reuse": True}, "headers": key()}
+    assert server.post("/v1/jobs", 202, **request).json()["reused"] is False
+    assert server.post("/v1/jobs", 202, **request).json()["reused"] is True

@@ -119,3 +119,9 @@ def test_the_import_lane_takes_turns_among_users(own_server):
         os.kill(readers[0], signal.SIGKILL)
         assert read_answer(waiting).status_code == 201
         own_server.kill()
+
+
+def test_ranges_past_the_quota_are_refused_before_they_are_written(alice):
+    items = [{"recording": alice.upload(DATA)["id"]}] * 100
+    detail = problem(alice.post("/v1/datasets", json={"items": items}), 413, "quota_exceeded")
+    assert f"{100 * 8 * 60_000} bytes of events" in detail
