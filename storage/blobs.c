@@ -168,6 +168,10 @@ static bool sweep_scratch(const Blobs *blobs, Error *err) {
         ok = ok && sweep_folder(blobs, entries[i]->d_name, err);
         free(entries[i]);
     }
+    // Rows whose folder went just before a crash.
+    if (ok)
+        json_decref(database_change(blobs->database, COMMIT_LAZY, "DELETE FROM publishing",
+                                    NO_PARAMETERS, err));
     return ok;
 }
 

@@ -104,8 +104,6 @@ bool file_make_folder(const char *path, const char *what, Error *err) {
     return file_sync(parent, what, err);
 }
 
-DEFINE_AUTO(DIR, closedir)
-
 static int is_entry(const struct dirent *entry) {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }

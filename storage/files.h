@@ -2,10 +2,13 @@
 // file"), because messages reach clients and must not show the server's paths.
 #pragma once
 
+#include <dirent.h>
 #include <jansson.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/memory.h"
+
+DEFINE_AUTO(DIR, closedir)
 
 bool file_write(int fd, const void *data, size_t size, const char *what, Error *err);
 // Allocates room for the next `bytes` to be written, where the file system can. Writing into it

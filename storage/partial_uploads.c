@@ -80,6 +80,23 @@ json_t *partial_add(const Store *store, const Creator *creator, const NewUpload 
     return added;
 }
 
+bool partial_sweep_empty(const Store *store, Error *err) {
+    AUTO(free) char *path = text_format(err, FOLDER, store->path);
+    TRY(path);
+    AUTO(closedir) DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        struct stat file;
+        bool known;
+        if (fstatat(dirfd(folder), entry->d_name, &file, 0) != 0 || file.st_size > 0)
+            continue;
+        TRY(database_has_row(store->database, "SELECT 1 FROM uploads WHERE id = ?1",
+                             PARAMETERS(entry->d_name), &known, err));
+        if (!known)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    return true;
+}
+
 json_t *partial_get(const Store *store, const char *viewer, const char *id, Error *err) {
     json_auto_t *upload = database_query(
         store->database, "SELECT " DOCUMENT " FROM uploads WHERE id = ?2 AND " VISIBLE,

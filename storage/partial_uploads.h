@@ -46,3 +46,5 @@ json_t *partial_due(const Store *store, Error *err);
 bool partial_expire(const Store *store, const char *id, Error *err);
 // Deletes the viewer's uploads that have lost their files.
 bool partial_forget_lost(const Store *store, const char *viewer, Error *err);
+// At the start: removes the empty files that a crash in partial_add() has left.
+bool partial_sweep_empty(const Store *store, Error *err);

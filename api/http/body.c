@@ -80,7 +80,7 @@ static bool json_finish(Request *request, Error *err) {
     size_t containers = 0;
     for (size_t i = 0; i < body->text.count; i++)
         containers += body->text.items[i] == '{' || body->text.items[i] == '[';
-    if (containers > (SMALL_TEXT_BYTES + body->text.count) / BYTES_A_CONTAINER)
+    if (body->charged_bytes > 0 && containers > body->text.count / BYTES_A_CONTAINER)
         FAIL(err, ERR_MALFORMED, "the JSON has more objects and lists than any request can use");
     // Windows editors start a UTF-8 file with a byte order mark.
     size_t mark = body->text.count >= 3 && memcmp(body->text.items, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;

@@ -146,8 +146,6 @@ static void print_library(FILE *out, const json_t *statistics) {
                     gauges[i][2]);
 }
 
-DEFINE_AUTO(DIR, closedir)
-
 static double count_entries(const char *path) {
     AUTO(closedir) DIR *folder = opendir(path);
     double count = 0;

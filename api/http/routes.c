@@ -97,9 +97,9 @@ static json_t *queue_job(Request *request, Error *err) {
 
 static bool submit_job(Request *request, Error *err) {
     json_auto_t *job = create_once(request, (Creation){.create = queue_job}, err);
-    body_clear(request->body); // before a wait, which may be long
     if (request->replayed && json_is_true(json_object_get(request->body->json, "reuse")))
         json_object_set_new(job, "reused", json_true());
+    body_clear(request->body); // before a wait, which may be long
     return reply_job(request, MHD_HTTP_ACCEPTED, job, err) &&
            reply_location(request, kind_noun(KIND_JOB), job, err);
 }

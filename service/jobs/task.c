@@ -14,8 +14,6 @@
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
-DEFINE_AUTO(DIR, closedir)
-
 static const double REPORT_INTERVAL_S = 0.05;
 
 typedef struct {

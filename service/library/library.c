@@ -4,6 +4,7 @@
 
 #include "common/lock.h"
 #include "common/threads.h"
+#include "storage/partial_uploads.h"
 
 // Enough that a small upload seldom waits for large ones, even on a small machine.
 enum { MIN_IMPORT_SLOTS = 4 };
@@ -21,6 +22,7 @@ Library *library_open(const LibraryOptions *options, Error *err) {
     TRY(library->store = store_open(options->data, err));
     Database *database = library->store->database;
     TRY(register_builtin_models(library, err) && queue_recover(database, err));
+    TRY(partial_sweep_empty(library->store, err));
     TRY(library->pool = pool_start(database, (size_t)options->workers, run_job, library, err));
     TRY(library->janitor = janitor_start(library, err));
     pool_wake(library->pool);
