@@ -13,7 +13,8 @@ static const struct {
                {"PATCH", PATCH}, {"DELETE", DELETE}, {"OPTIONS", OPTIONS}};
 
 static const Route *const route_tables[] = {object_routes,     create_routes, upload_routes,
-                                            checkpoint_routes, ticket_routes, metrics_routes};
+                                            checkpoint_routes, ticket_routes, metrics_routes,
+                                            preview_routes,    stream_routes, page_routes};
 
 #define EACH_ROUTE(route)                                                                          \
     for (size_t table = 0; table < COUNT_OF(route_tables); table++)                                \

@@ -25,7 +25,7 @@ typedef struct {
 
 // Each area has its table. openapi.yaml describes every row.
 extern const Route object_routes[], create_routes[], upload_routes[], checkpoint_routes[],
-    ticket_routes[];
+    ticket_routes[], preview_routes[], stream_routes[], page_routes[];
 
 // Sets the request's `id` and `kind`. On ERR_METHOD, router_add_allow() completes the answer.
 const Route *router_find(Request *request, Error *err);

@@ -1,0 +1,3 @@
+#include "api/http/router.h"
+
+const Route page_routes[] = {{0}};

@@ -1,0 +1,3 @@
+#include "api/http/router.h"
+
+const Route stream_routes[] = {{0}};
