@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 SANITIZE ?=
 
 PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive \
-            matio blosc liblzf zlib
+            matio blosc liblzf zlib spng libdeflate
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 
@@ -27,7 +27,8 @@ FOREIGN := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),,%_
 SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find common storage service api -name '*.c')))
 MAIN := api/cli/main.c
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAIN),$(SOURCES))) $(BUILD)/obj/embedded.o
-EMBEDDED := $(sort $(wildcard migrations/*.sql models/*.h5 openapi.yaml))
+EMBEDDED := $(sort $(wildcard migrations/*.sql models/*.h5 api/dashboard/* openapi.yaml)) \
+            $(BUILD)/generated/openapi.json
 LIBRARY := $(BUILD)/libevent-lstm.a
 BINARY := $(BUILD)/event-lstm
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(sort $(wildcard tests/unit/test_*.c)))
@@ -51,7 +52,11 @@ $(BUILD)/obj/%.o: %.c
 	@echo "CC $<"
 	@$(CC) $(COMPILE) $(call isa_flags,$<) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(sort $(dir $(EMBEDDED)))
+$(BUILD)/generated/openapi.json: openapi.yaml
+	@mkdir -p $(@D)
+	@fy-tool --resolve --mode json-oneline $< >$@
+
+$(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(wildcard migrations models api/dashboard)
 	@mkdir -p $(@D)
 	@echo "EMBED"
 	@scripts/embed $(EMBEDDED) | $(CC) -I. -x c -c -o $@ -

@@ -9,7 +9,7 @@ typedef struct {
     size_t size;
 } Embedded;
 
-// Sorted by path; ends with an entry whose path is NULL.
+// Each folder's files are sorted by path. Ends with an entry whose path is NULL.
 extern const Embedded embedded_files[];
 
 // NULL if no file has that path.

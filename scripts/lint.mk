@@ -4,16 +4,19 @@ C_FILES = $(sort $(shell find common storage service api tests -name '*.[ch]' -o
 C_UNITS = $(filter-out $(FOREIGN),$(filter %.c,$(C_FILES)))
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' scripts .ci)
 
-.PHONY: format lint lint-format lint-python lint-shell lint-tidy lint-gcc lint-clang objects
+DENO = DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno
 
-format: setup-lint ## format all C and Python
+.PHONY: format lint lint-format lint-python lint-js lint-shell lint-tidy lint-gcc lint-clang objects
+
+format: setup-lint ## format all C, Python and JavaScript
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check --quiet --select I --fix .
 	$(VENV)/bin/ruff format --quiet .
+	$(DENO) fmt --quiet
 
-lint: setup-lint setup-torch ## check formatting, types and warnings of all C, Python and shell
+lint: setup-lint setup-torch ## check formatting, types and warnings of all C, Python, JavaScript and shell
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
-	    lint-format lint-python lint-shell lint-tidy lint-gcc lint-clang
+	    lint-format lint-python lint-js lint-shell lint-tidy lint-gcc lint-clang
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -23,6 +26,11 @@ lint-python:
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy --python-executable $(TORCH_VENV)/bin/python
+
+lint-js:
+	$(DENO) fmt --check
+	$(DENO) lint
+	NODE_PATH=/usr/share/nodejs tsc --project tsconfig.json
 
 lint-shell:
 	shellcheck $(SHELL_SCRIPTS)

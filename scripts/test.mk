@@ -4,12 +4,14 @@ PYTEST_FLAGS ?=
 WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: test test-sanitize test-threads test-torch test-slow test-ci test-full
+QUICK = 'not torch and not browser and not slow'
+
+.PHONY: test test-browser test-sanitize test-threads test-torch test-slow test-ci test-full
 
 test: setup-test ## run the C unit tests and the Python tests that need no PyTorch
 	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(BUILD)/fuzz-replay
 	@$(MAKE) --no-print-directory unit
-	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m 'not torch and not slow'
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m $(QUICK)
 
 # Every process writes its report to a file, so that none is lost with a child's stderr, or taken
 # for an exit code that a test expects.
@@ -34,7 +36,7 @@ test-threads: setup-test ## run the API tests under ThreadSanitizer
 	@rm -rf $(THREAD_REPORTS) && mkdir -p $(THREAD_REPORTS)
 	@TSAN_OPTIONS=atexit_sleep_ms=0:allocator_may_return_null=1:exitcode=99:log_path=$(THREAD_REPORTS)/tsan \
 	EVENT_LSTM_BINARY=$(abspath $(BUILD))/threads/event-lstm \
-	    $(FIXED_ADDRESSES) $(VENV)/bin/python $(PYTEST) -m 'not torch and not slow' $(THREAD_TESTS); \
+	    $(FIXED_ADDRESSES) $(VENV)/bin/python $(PYTEST) -m $(QUICK) $(THREAD_TESTS); \
 	status=$$?; ! grep -rh -A 60 'ThreadSanitizer' $(THREAD_REPORTS) && exit $$status
 
 # The tests already run on every core, where PyTorch's own threads would only spin.
@@ -42,11 +44,16 @@ test-torch: setup-torch ## check gradients and the example against PyTorch
 	@$(MAKE) $(PARALLEL) all $(BUILD)/lstm-driver
 	$(WITH_BINARY) OMP_NUM_THREADS=1 $(TORCH_VENV)/bin/python $(PYTEST) -m torch
 
+test-browser: setup-test ## drive the dashboard in Chromium
+	@scripts/install-packages browser
+	@$(MAKE) $(PARALLEL) all
+	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m browser tests/browser
+
 test-slow: setup-test ## run 200 kills, a soak of ten minutes and 400 million events; needs 10 GB of disk
 	@$(MAKE) $(PARALLEL) all
 	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m slow -raP
 
-CI_STAGES := test lint test-sanitize test-threads test-fuzz test-torch
+CI_STAGES := test lint test-sanitize test-threads test-fuzz test-torch test-browser
 test-ci: STAGES = $(CI_STAGES)
 test-full: STAGES = $(CI_STAGES) test-slow
 test-ci: ## run every linter, and every test but the slow ones

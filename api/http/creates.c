@@ -3,6 +3,7 @@
 #include "api/http/reply.h"
 #include "api/http/router.h"
 #include "service/events/import.h"
+#include "service/library/samples.h"
 
 static json_t *read_file(Request *request, Upload *upload, const char *name, Error *err) {
     if (request->kind == KIND_MODEL)
@@ -29,6 +30,10 @@ static json_t *from_recording(Request *request, Error *err) {
                           err);
 }
 
+static json_t *from_simulator(Request *request, Error *err) {
+    return library_add_sample(&request->caller, request->body->json, err);
+}
+
 static bool reply_created(Request *request, Creation creation, Error *err) {
     json_auto_t *object = create_once(request, creation, err);
     return reply_json(request, MHD_HTTP_CREATED, json_incref(object), err) &&
@@ -45,6 +50,10 @@ static bool reread(Request *request, Error *err) {
     return reply_created(request, (Creation){.create = from_recording}, err);
 }
 
+static bool add_sample(Request *request, Error *err) {
+    return reply_created(request, (Creation){.create = from_simulator}, err);
+}
+
 static const Field *import_options(Kind kind) {
     return kind == KIND_DATASET ? dataset_fields : import_fields;
 }
@@ -56,6 +65,7 @@ const Route create_routes[] = {
     {POST | PUT, "/v1/recordings",             add,    KIND_RECORDING, &file_body, .query = import_options},
     {POST | PUT, "/v1/recordings/{id}",        add,    KIND_RECORDING, &file_body, .query = import_options},
     {POST,       "/v1/recordings/{id}/reread", reread, KIND_RECORDING, &upload_options_body, .query = import_options},
+    {POST,       "/v1/samples",                add_sample, KIND_RECORDING, .body = &json_body},
     {POST | PUT, "/v1/datasets",               add,    KIND_DATASET,   &file_or_json_body, .query = import_options},
     {POST | PUT, "/v1/datasets/{id}",          add,    KIND_DATASET,   &file_or_json_body, .query = import_options},
     {POST | PUT, "/v1/models",                 add,    KIND_MODEL,     .body = &file_body},

@@ -27,6 +27,7 @@ static const TaskType task_types[] = {
     {"import_dataset", task_import_dataset, EVENT_FILE_NAME},
     {"cut_dataset", task_cut_dataset, EVENT_FILE_NAME},
     {"import_model", task_import_model, MODEL_FILE_NAME},
+    {"simulate", task_simulate, SAMPLE_FILE_NAME},
     {"train", task_train, MODEL_FILE_NAME},
     {"encode", task_encode, GRIDS_FILE_NAME},
 };

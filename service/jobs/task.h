@@ -9,6 +9,7 @@
 //   cut_dataset     items, max_bytes, recordings: {id: {file, name}}        events.evs
 //                   room_bytes
 //   import_model    {}                file                                  model.h5
+//   simulate        simulator_fields                                        sample.raw
 //   train           a resolved spec   recordings: [{file, name}], model?    model.h5
 //   encode          a resolved spec   recordings: [{file, name}], model     grids.h5
 //
@@ -29,6 +30,7 @@
 
 #define EVENT_FILE_NAME "events.evs"
 #define MODEL_FILE_NAME "model.h5"
+#define SAMPLE_FILE_NAME "sample.raw"
 #define GRIDS_FILE_NAME "grids.h5"
 
 // Takes {"fraction"}, at most about twenty times a second, from one thread at a time. Training adds

@@ -22,6 +22,7 @@ json_t *task_import(Task *task, Error *err);
 json_t *task_import_dataset(Task *task, Error *err);
 json_t *task_cut_dataset(Task *task, Error *err);
 json_t *task_import_model(Task *task, Error *err);
+json_t *task_simulate(Task *task, Error *err);
 json_t *task_train(Task *task, Error *err);
 json_t *task_encode(Task *task, Error *err);
 

@@ -157,7 +157,7 @@ json_t *run_import(const Caller *caller, const Import *import, Error *err) {
     int64_t allowed_bytes = allowed_output_bytes(quota_room_bytes);
     int64_t threads = threads_within(library, limits.memory_bytes);
     json_auto_t *request =
-        json_made(json_pack("{ss sO* sO sI s{sI sI sI sI}}", "task", import->task, "spec",
+        json_made(json_pack("{ss sO* sO* sI s{sI sI sI sI}}", "task", import->task, "spec",
                             import->spec, "inputs", import->inputs, "threads", (json_int_t)threads,
                             "limits", "memory_bytes", (json_int_t)limits.memory_bytes,
                             "cpu_seconds", (json_int_t)limits.cpu_seconds, "output_bytes",
