@@ -2,7 +2,6 @@
 import { h } from "./dom.js";
 
 /** @typedef {Record<string, any>} Part Any object of the document. */
-/** @typedef {import("./dom.js").Child} Child */
 /** @typedef {{ name: string, schema: Part, required?: boolean, place?: string, description?: string }} Field */
 
 /**
@@ -59,10 +58,7 @@ function bound(number) {
   return Number.isInteger(number) ? number.toLocaleString("en") : String(number);
 }
 
-/**
- * @param {Part} schema
- * @returns {Child[]}
- */
+/** @param {Part} schema */
 function rules(schema) {
   /** @param {unknown} value */
   const code = (value) => h("code", {}, typeof value === "string" ? value : JSON.stringify(value));
