@@ -145,6 +145,22 @@ bool queue_retry(Database *database, const char *id, int max_tries, bool *queued
     return row != NULL;
 }
 
+bool queue_keep_losses(Database *database, const char *id, const json_t *curve, Error *err) {
+    static const char sql[] =
+        "REPLACE INTO job_losses SELECT seq, ?2 FROM jobs WHERE id = ?1 AND finished_at IS NULL";
+    AUTO(free) char *text = json_dumps(curve, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    if (!text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    json_auto_t *done = database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, text), err);
+    return done != NULL;
+}
+
+json_t *queue_losses(Database *database, const char *id, Error *err) {
+    return database_query(database,
+                          "SELECT curve FROM jobs JOIN job_losses ON job_seq = seq WHERE id = ?1",
+                          PARAMETERS(id), err);
+}
+
 static bool set_ending(Connection *writer, const char *id, const Ending *ending, Error *err) {
     static const char sql[] =
         "UPDATE jobs SET status = ?2, finished_at = ?3, progress = ?4, error = ?5, result = ?6"

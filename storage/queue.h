@@ -29,6 +29,11 @@ bool queue_recover(Database *database, Error *err);
 // Counts a crash of a running job, and queues it again if that leaves it a try.
 bool queue_retry(Database *database, const char *id, int max_tries, bool *queued, Error *err);
 
+// Stores an unfinished job's loss curve. It becomes durable with the job's end.
+bool queue_keep_losses(Database *database, const char *id, const json_t *curve, Error *err);
+// What was last stored, or JSON's null.
+json_t *queue_losses(Database *database, const char *id, Error *err);
+
 typedef struct {
     const char *status;
     const json_t *progress, *error, *result; // each may be NULL

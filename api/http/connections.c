@@ -27,6 +27,7 @@ struct Peer {
     double deadline_seconds; // while spare
     TAILQ_ENTRY(Peer) queue; // while spare
     json_t *user_requests;   // while busy: its user's count
+    bool streams;            // while busy
 };
 
 struct Connections {
@@ -52,6 +53,8 @@ static void leave_state(Peer *peer) {
         json_t *requests = peer->user_requests;
         json_integer_set(requests, json_integer_value(requests) - 1);
         all->counts.busy--;
+        all->counts.streams -= peer->streams;
+        peer->streams = false;
     }
 }
 
@@ -210,6 +213,12 @@ bool peer_claim(Peer *peer, const char *user, Error *err) {
     json_integer_set(requests, json_integer_value(requests) + 1);
     all->counts.busy++;
     return true;
+}
+
+void peer_begin_stream(Peer *peer) {
+    LOCKED(&peer->all->mutex);
+    peer->streams = peer->state == BUSY;
+    peer->all->counts.streams += peer->streams;
 }
 
 void peer_release(Peer *peer) {

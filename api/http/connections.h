@@ -18,6 +18,7 @@ DEFINE_AUTO(Connections, connections_free)
 
 typedef struct {
     size_t limit, busy, spare;
+    size_t streams;              // of the busy ones
     uint64_t evicted, timed_out; // since the start
 } ConnectionCounts;
 
@@ -31,5 +32,7 @@ void peer_close(Peer *peer);
 
 // Makes it busy, or fails with ERR_TOO_MANY or ERR_UNAVAILABLE.
 bool peer_claim(Peer *peer, const char *user, Error *err);
+// Says that a busy one's answer has no end to wait for.
+void peer_begin_stream(Peer *peer);
 // Makes it spare, with a new deadline.
 void peer_release(Peer *peer);

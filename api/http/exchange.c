@@ -10,6 +10,7 @@
 #include "api/http/cors.h"
 #include "api/http/proxy.h"
 #include "api/http/reply.h"
+#include "api/http/streams.h"
 #include "common/clock.h"
 #include "common/log.h"
 
@@ -103,6 +104,8 @@ static enum MHD_Result answer(const Site *site, Exchange *exchange) {
     body_clear(&exchange->body);
     TRY(!exchange->failed || reply_failure(request, &exchange->err));
     TRY(finish_reply(site, exchange, &(Error){0}));
+    if (reply_is_stream(request))
+        peer_begin_stream(exchange->peer);
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 

@@ -97,11 +97,16 @@ const char *server_url(const Server *server) {
     return server->url;
 }
 
+static size_t count_requests(const Site *site, bool with_streams) {
+    ConnectionCounts counts = connections_count(site->connections);
+    return counts.busy - (with_streams ? 0 : counts.streams);
+}
+
 // Returns how many are still in progress after that time.
-static size_t await_requests(const Site *site, int64_t seconds) {
+static size_t await_requests(const Site *site, int64_t seconds, bool with_streams) {
     double deadline = clock_seconds() + (double)seconds;
     size_t left;
-    while ((left = connections_count(site->connections).busy) > 0 && clock_seconds() < deadline)
+    while ((left = count_requests(site, with_streams)) > 0 && clock_seconds() < deadline)
         poll(NULL, 0, 5);
     return left;
 }
@@ -113,12 +118,13 @@ static void drain(Server *server) {
     AUTO(close) int listening = MHD_quiesce_daemon(server->daemon);
     shutdown(listening, SHUT_RDWR); // new clients are refused at once, not left in the backlog
     library_drain(site->library);
-    size_t left = await_requests(site, site->options.drain_seconds);
+    // That has ended every stream, but for those whose clients do not read.
+    size_t left = await_requests(site, site->options.drain_seconds, false);
     if (left > 0)
         log_entry(LOG_LEVEL_WARNING, "ending the requests that outlasted --drain-seconds",
                   json_pack("{sI}", "requests", (json_int_t)left));
     library_stop(site->library);
-    await_requests(site, LAST_ANSWERS_SECONDS);
+    await_requests(site, LAST_ANSWERS_SECONDS, true);
     MHD_stop_daemon(server->daemon);
 }
 

@@ -9,6 +9,7 @@
 
 #include "api/http/reply.h"
 #include "api/http/router.h"
+#include "api/http/streams.h"
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/text.h"
@@ -69,8 +70,10 @@ static const Field ticket_fields[] = {
     {0},
 };
 
-// Passes if the path lies within one object that the caller can see.
+// Passes if the path lies within one object that the caller can see, or is the stream of all.
 static bool check_scope(const Request *request, const char *path, size_t length, Error *err) {
+    if (length == strlen(ALL_EVENTS_PATH) && strncmp(path, ALL_EVENTS_PATH, length) == 0)
+        return true;
     for (Kind kind = 0; kind < KIND_COUNT && strspn(path, PATH_CHARACTERS) == length; kind++) {
         char head[32];
         size_t head_length = (size_t)snprintf(head, sizeof head, "/v1/%ss/", kind_noun(kind));

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "service/grids/features.h"
+#include "service/jobs/curve.h"
 #include "service/lstm/model.h"
 #include "storage/h5.h"
 
@@ -15,6 +16,11 @@ typedef struct {
     json_t *spec; // the resolved train spec; an empty object if the file has none
     History training_loss, validation_loss;
 } Checkpoint;
+
+static inline Loss checkpoint_loss(const Checkpoint *checkpoint, int64_t epoch) {
+    return (Loss){epoch, checkpoint->training_loss.items[epoch - 1],
+                  checkpoint->validation_loss.items[epoch - 1]};
+}
 
 // Checks names, version, shapes and finiteness; a file that fails is ERR_UNREADABLE.
 Checkpoint *checkpoint_read(const char *path, Error *err);

@@ -1,11 +1,9 @@
 #include "service/jobs/pool.h"
 
-#include <math.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "common/clock.h"
 #include "common/lock.h"
 #include "common/log.h"
 
@@ -13,49 +11,27 @@ typedef struct {
     Pool *pool;
     pthread_t thread;
     Attempt attempt;
-    double started_s;
-    // Under the pool's mutex:
-    char job_id[ID_SIZE]; // empty when idle
-    json_t *progress;
+    char job_id[ID_SIZE]; // empty when idle; under the pool's mutex
 } Worker;
 
 struct Pool {
-    Database *database;
+    ClaimJob *claim;
     RunJob *run;
     void *context;
     pthread_mutex_t mutex; // never held across I/O that can block
     pthread_cond_t changed;
     bool maybe_queued, stopping;
     Worker *workers;
-    size_t worker_count, places; // one worker more than places, for a short job behind long ones
-    _Atomic uint64_t progress_changes;
+    size_t worker_count; // one more than was asked for, for a short job behind long ones
 };
 
 bool attempt_stopped(const Attempt *attempt, int wait_ms) {
     return poll(&(struct pollfd){attempt->stop_fd, POLLIN, 0}, 1, wait_ms) > 0;
 }
 
-static void keep_progress(void *context, const json_t *reported) {
-    Worker *worker = context;
-    double fraction = json_number_value(json_object_get(reported, "fraction"));
-    double gained =
-        fraction - json_number_value(json_object_get(reported, "resumed_from_fraction"));
-    double eta_s = (clock_seconds() - worker->started_s) * (1 - fraction) / gained;
-    json_t *progress = json_pack("{sf so?}", "fraction", fraction, "eta_s",
-                                 json_real(round(1000 * eta_s) / 1000)); // NULL unless finite
-    json_object_update(progress, (json_t *)reported);
-    json_object_del(progress, "resumed_from_fraction");
-    LOCKED(&worker->pool->mutex);
-    json_decref(worker->progress);
-    worker->progress = progress;
-    worker->pool->progress_changes++;
-}
-
 static void assign(Worker *worker, const char id[ID_SIZE]) {
     LOCKED(&worker->pool->mutex);
     memcpy(worker->job_id, id, ID_SIZE);
-    json_decref(TAKE(worker->progress));
-    worker->started_s = clock_seconds();
     eventfd_t earlier_cancels;
     if (!worker->pool->stopping)
         eventfd_read(worker->attempt.stop_fd, &earlier_cancels);
@@ -76,7 +52,7 @@ static void *work(void *argument) {
     while (await_work(pool)) {
         char id[ID_SIZE] = "";
         Error err;
-        if (!queue_claim(pool->database, pool->places, id, &err)) {
+        if (!pool->claim(pool->context, id, &err)) {
             log_entry(LOG_LEVEL_ERROR, "cannot claim a job",
                       json_pack("{so}", "detail", log_text(err.detail)));
             attempt_stopped(&worker->attempt, DATABASE_RETRY_MS);
@@ -95,9 +71,8 @@ static void *work(void *argument) {
 static bool add_worker(Pool *pool, Error *err) {
     Worker *worker = &pool->workers[pool->worker_count];
     worker->pool = pool;
-    worker->attempt = (Attempt){.job_id = worker->job_id,
-                                .progress = {keep_progress, worker},
-                                .stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    worker->attempt =
+        (Attempt){.job_id = worker->job_id, .stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (worker->attempt.stop_fd < 0)
         FAIL_ERRNO(err, "cannot start a worker");
     if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
@@ -108,15 +83,14 @@ static bool add_worker(Pool *pool, Error *err) {
     return true;
 }
 
-Pool *pool_start(Database *database, size_t workers, RunJob *run, void *context, Error *err) {
+Pool *pool_start(size_t workers, ClaimJob *claim, RunJob *run, void *context, Error *err) {
     AUTO(pool_free) Pool *pool = NEW(Pool, err);
     TRY(pool);
-    *pool = (Pool){.database = database,
+    *pool = (Pool){.claim = claim,
                    .run = run,
                    .context = context,
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER,
-                   .places = workers,
                    .workers = allocate(workers + 1, sizeof(Worker), err)};
     TRY(pool->workers);
     while (pool->worker_count <= workers)
@@ -135,20 +109,6 @@ void pool_cancel(Pool *pool, const char *job_id) {
     for (size_t i = 0; i < pool->worker_count; i++)
         if (strcmp(pool->workers[i].job_id, job_id) == 0)
             eventfd_write(pool->workers[i].attempt.stop_fd, 1);
-}
-
-json_t *pool_progress(Pool *pool) {
-    json_t *by_job = json_object();
-    LOCKED(&pool->mutex);
-    for (size_t i = 0; i < pool->worker_count; i++)
-        if (pool->workers[i].progress)
-            json_object_set_new(by_job, pool->workers[i].job_id,
-                                json_copy(pool->workers[i].progress));
-    return by_job;
-}
-
-uint64_t pool_progress_changes(const Pool *pool) {
-    return pool->progress_changes;
 }
 
 void pool_stop(Pool *pool) {

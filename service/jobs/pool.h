@@ -1,5 +1,4 @@
-// The workers: threads that each claim a queued job and see it to its end. The pool holds what is
-// known only while a job runs: its progress, and the way to stop it.
+// The workers: threads that each claim a queued job and see it to its end, unless they are stopped.
 #pragma once
 
 #include "service/jobs/task.h"
@@ -10,16 +9,17 @@ typedef struct Pool Pool;
 // One try at a job.
 typedef struct {
     const char *job_id;
-    Progress progress;
     int stop_fd; // readable once the job is cancelled or the pool stops
 } Attempt;
 
 // Runs the job and records how it ended, unless it is stopped first. It must read the job's status
 // before it starts, because a cancel may come between the claim and the call.
 typedef void RunJob(void *context, const Attempt *attempt);
+// As queue_claim().
+typedef bool ClaimJob(void *context, char id[ID_SIZE], Error *err);
 
 // No worker claims a job before the first pool_wake().
-Pool *pool_start(Database *database, size_t workers, RunJob *run, void *context, Error *err);
+Pool *pool_start(size_t workers, ClaimJob *claim, RunJob *run, void *context, Error *err);
 // Stops every attempt, and lets the workers end.
 void pool_stop(Pool *pool);
 // Stops it, and waits for the workers.
@@ -30,9 +30,6 @@ DEFINE_AUTO(Pool, pool_free)
 void pool_wake(Pool *pool);
 // Stops the job's attempt, if there is one.
 void pool_cancel(Pool *pool, const char *job_id);
-// A new object: the latest progress of each running job, with "eta_s", by the job's id.
-json_t *pool_progress(Pool *pool);
-uint64_t pool_progress_changes(const Pool *pool);
 
 // Whether the attempt is stopped, now or within `wait_ms`.
 bool attempt_stopped(const Attempt *attempt, int wait_ms);

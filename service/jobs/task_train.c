@@ -7,6 +7,7 @@
 #include "service/lstm/trainer.h"
 
 enum { VALIDATION_SHARE = 10 }; // one sequence in ten
+enum { LOSSES_A_REPORT = 64 };  // so that a report is a line of under 4096 bytes
 // What is filtered for a sample, at first.
 enum { FILTERED_EVENTS = 1 << 23, FILTERED_EVENTS_A_SEQUENCE = 128 };
 static const double DENOISE_SHARE = 0.05; // of the progress
@@ -17,19 +18,38 @@ static const double MAX_SETBACK_S = 0.5;
 typedef struct {
     Task *task;
     Checkpoint *checkpoint;
-    Saver *saver;     // NULL unless the task is resumable
-    double started_s; // as if earlier tries had led straight up to this one
-    Mark latest;      // the last epoch's end
-    int64_t shown_epoch;
+    Saver *saver;        // NULL unless the task is resumable
+    double started_s;    // as if earlier tries had led straight up to this one
+    Mark latest;         // the last epoch's end
+    int64_t shown_epoch; // its loss and those before it have been reported
     double fraction;
 } Training;
 
 static json_t *describe_epoch(const Checkpoint *checkpoint, int64_t epoch, double fraction) {
     if (epoch == 0)
         return json_pack("{sf}", "fraction", fraction);
+    Loss loss = checkpoint_loss(checkpoint, epoch);
     return json_pack("{sf sI sf sf}", "fraction", fraction, "epoch", (json_int_t)epoch,
-                     "training_loss", (double)checkpoint->training_loss.items[epoch - 1],
-                     "validation_loss", (double)checkpoint->validation_loss.items[epoch - 1]);
+                     "training_loss", loss.training_loss, "validation_loss", loss.validation_loss);
+}
+
+// Epochs may be faster than progress, so their losses go ahead of it in reports of their own, as
+// {"losses": part of a curve}. Only the server, whose tasks are resumable, has a use for them.
+static void report_losses(Training *training, int64_t last_epoch) {
+    const Progress *progress = &training->task->progress;
+    Loss points[LOSSES_A_REPORT];
+    size_t count = 0;
+    while (training->shown_epoch < last_epoch) {
+        int64_t epoch = ++training->shown_epoch;
+        if (training->task->resumable && curve_keeps(epoch, last_epoch))
+            points[count++] = checkpoint_loss(training->checkpoint, epoch);
+        if (count == LOSSES_A_REPORT || (count > 0 && epoch == last_epoch)) {
+            json_auto_t *report = json_pack("{so}", "losses", curve_to_json(points, count));
+            if (report && progress->report)
+                progress->report(progress->context, report);
+            count = 0;
+        }
+    }
 }
 
 static int64_t safe_epoch(const Training *training) {
@@ -43,7 +63,7 @@ static void on_progress(void *context, double fraction) {
     training->fraction = fraction;
     if (!task_report_due(training->task))
         return;
-    training->shown_epoch = safe_epoch(training);
+    report_losses(training, safe_epoch(training));
     task_report(training->task,
                 describe_epoch(training->checkpoint, training->shown_epoch, fraction));
 }
@@ -72,6 +92,7 @@ static TrainState *take_up(Training *training) {
     json_object_update_new(task->resumed,
                            json_pack("{sI sf}", "resumed_from_epoch", (json_int_t)mark->epoch,
                                      "resumed_from_fraction", mark->fraction));
+    report_losses(training, mark->epoch);
     task_report(task, json_pack("{sf}", "fraction", 0.0));
     return state;
 }
@@ -192,6 +213,7 @@ json_t *task_train(Task *task, Error *err) {
     TrainResult result;
     TRY(train(&result, &training, &training_set, &validation_set, &options, err));
     TRY(task_limit_product(task, err) && checkpoint_write(checkpoint, task->output, err));
+    report_losses(&training, result.epochs);
     task_report(task, describe_epoch(checkpoint, result.epochs, training.fraction));
     // The loss is given as the checkpoint stores it, so that the job and its model agree.
     return json_pack("{sf sf sI sI sI sI sb sf sO*}", "validation_loss",

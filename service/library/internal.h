@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "service/jobs/pool.h"
+#include "service/library/feed.h"
 #include "service/library/intake.h"
 #include "service/library/janitor.h"
 #include "service/library/library.h"
@@ -14,6 +15,8 @@ struct Library {
     LibraryOptions options;
     Store *store;
     Pool *pool;
+    Feed *feed;
+    pthread_mutex_t changing; // see changes.c
     Janitor *janitor;
     int stop_fd; // readable once the library stops
 
@@ -50,6 +53,8 @@ typedef struct {
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err);
 
 // objects.c
+// Gives a running job its entry of `running`, which is from feed_progress().
+void show_progress(json_t *job, const json_t *running);
 // As catalogue_locate().
 json_t *locate(const Caller *caller, Kind kind, const char *id, Error *err);
 // The path of a recording's or a dataset's event file. Released with free().
@@ -93,9 +98,24 @@ bool register_builtin_models(Library *library, Error *err);
 // run.c: the pool's RunJob.
 void run_job(void *library, const Attempt *attempt);
 
+// changes.c: the calls of storage/queue.h and storage/catalogue.h, and the feed's news of them.
+json_t *job_add(Library *library, const NewJob *new_job, Error *err);
+bool job_claim(void *library, char id[ID_SIZE], Error *err);
+// A failure is let pass: on a full disk, the job's own record matters more than its curve.
+void job_keep_losses(Library *library, const char *id);
+bool job_retry(Library *library, const char *id, int max_tries, bool *queued, Error *err);
+// The ending's progress is completed from the job's last.
+bool job_end(Library *library, const char *id, Ending ending, Error *err);
+bool job_share(const Caller *caller, const char *id, bool shared, Error *err);
+bool job_delete(const Caller *caller, const char *id, Error *err);
+
+// losses.c: the curve of a job that is not running.
+json_t *stored_losses(const Caller *caller, const json_t *job, Error *err);
+
+// watch.c
+bool wake_revoked_watches(Library *library, Error *err);
+
 // jobs.c
 // Ends the waits for one job, or all waits from now on if `job_id` is NULL.
 void wake_waiters(Library *library, const char *job_id);
-// The job's last progress as a finished job shows it, or NULL if it reported none.
-json_t *final_progress(Library *library, const char *job_id);
 bool job_has_status(const json_t *job, const char *status);

@@ -21,8 +21,8 @@ static bool expire_keys(Library *library, Error *err) {
     return retries_expire(library->store->database, library->options.idempotency_seconds, err);
 }
 
-static bool (*const chores[])(Library *, Error *) = {expire_artifacts, expire_keys,
-                                                     resumable_sweep};
+static bool (*const chores[])(Library *, Error *) = {expire_artifacts, expire_keys, resumable_sweep,
+                                                     wake_revoked_watches};
 
 static void *work(void *argument) {
     Library *library = argument;

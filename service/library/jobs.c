@@ -60,7 +60,7 @@ json_t *library_submit_job(const Caller *caller, const json_t *request, Error *e
                       .max_queued = library->options.max_queued_jobs};
     json_auto_t *spec = job_spec_resolve(request, &lookup, &new_job.is_short, err);
     TRY(new_job.spec = spec);
-    json_t *job = queue_add(library->store->database, &new_job, err);
+    json_t *job = job_add(library, &new_job, err);
     pool_wake(library->pool);
     return job;
 }
@@ -109,20 +109,11 @@ json_t *library_wait_job(const Caller *caller, const char *id, double seconds, E
     return waits ? library_get(caller, KIND_JOB, id, err) : TAKE(job);
 }
 
-json_t *final_progress(Library *library, const char *job_id) {
-    json_auto_t *running = pool_progress(library->pool);
-    json_t *progress = json_incref(json_object_get(running, job_id));
-    json_object_set_new(progress, "eta_s", json_null());
-    return progress;
-}
-
 json_t *library_cancel_job(const Caller *caller, const char *id, Error *err) {
     Library *library = caller->library;
     json_auto_t *before = get_to_change(caller, KIND_JOB, id, err);
     TRY(before);
-    json_auto_t *progress = final_progress(library, id);
-    Ending ending = {.status = "cancelled", .progress = progress};
-    if (queue_end(library->store->database, id, &ending, err)) {
+    if (job_end(library, id, (Ending){.status = "cancelled"}, err)) {
         pool_cancel(library->pool, id);
         job_folder_release(library->store->blobs, id);
         wake_waiters(library, id);

@@ -14,6 +14,7 @@ Library *library_open(const LibraryOptions *options, Error *err) {
     TRY(library);
     *library = (Library){.options = *options,
                          .stop_fd = eventfd(0, EFD_CLOEXEC),
+                         .changing = PTHREAD_MUTEX_INITIALIZER,
                          .mutex = PTHREAD_MUTEX_INITIALIZER,
                          .free_import_slots = MAX(MIN_IMPORT_SLOTS, threads_available()),
                          .import_slot_freed = PTHREAD_COND_INITIALIZER};
@@ -23,7 +24,8 @@ Library *library_open(const LibraryOptions *options, Error *err) {
     Database *database = library->store->database;
     TRY(register_builtin_models(library, err) && queue_recover(database, err));
     TRY(partial_sweep_empty(library->store, err));
-    TRY(library->pool = pool_start(database, (size_t)options->workers, run_job, library, err));
+    TRY(library->feed = feed_create(err));
+    TRY(library->pool = pool_start((size_t)options->workers, job_claim, run_job, library, err));
     TRY(library->janitor = janitor_start(library, err));
     pool_wake(library->pool);
     return TAKE(library);
@@ -38,6 +40,7 @@ static void stop_imports(Library *library) {
 
 void library_drain(Library *library) {
     wake_waiters(library, NULL);
+    feed_close(library->feed);
     pool_stop(library->pool);
 }
 
@@ -52,6 +55,7 @@ void library_close(Library *library) {
     stop_imports(library);
     janitor_free(library->janitor);
     pool_free(library->pool);
+    feed_free(library->feed);
     store_close(library->store);
     auto_close(&library->stop_fd);
     free(library);

@@ -38,7 +38,7 @@ typedef struct {
 
 // Migrates the database, takes up unfinished jobs and starts the workers.
 Library *library_open(const LibraryOptions *options, Error *err);
-// Ends every wait, and stops the workers. Their jobs go on after the next start.
+// Ends every wait and watch, and stops the workers. Their jobs go on after the next start.
 void library_drain(Library *library);
 // Ends every import too.
 void library_stop(Library *library);

@@ -11,9 +11,9 @@
 #include "common/log.h"
 #include "common/text.h"
 
-// `running` must be older than `job`: a worker drops its progress after it has ended the job, so
+// `running` must be older than `job`: the feed drops its progress after the job has ended, so
 // the other order could show a running job back at zero.
-static void show_progress(json_t *job, const json_t *running) {
+void show_progress(json_t *job, const json_t *running) {
     json_t *progress = json_object_get(running, json_text_at(job, "id"));
     if (progress && job_has_status(job, "running"))
         json_object_set(job, "progress", progress);
@@ -21,7 +21,7 @@ static void show_progress(json_t *job, const json_t *running) {
 
 json_t *library_get(const Caller *caller, Kind kind, const char *id, Error *err) {
     const Library *library = caller->library;
-    json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
+    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : NULL;
     json_t *object = catalogue_get(library->store->database, viewer_of(caller), kind, id, err);
     show_progress(object, running);
     return object;
@@ -29,7 +29,7 @@ json_t *library_get(const Caller *caller, Kind kind, const char *id, Error *err)
 
 uint64_t library_version(Library *library) {
     uint64_t writes = database_writes(library->store->database);
-    return writes % 2 ? VERSION_CHANGING : writes + pool_progress_changes(library->pool);
+    return writes % 2 ? VERSION_CHANGING : writes + feed_progress_changes(library->feed);
 }
 
 static const char *const statuses[] = {"queued", "running",   "succeeded",
@@ -69,7 +69,7 @@ json_t *library_list(const Caller *caller, Kind kind, const json_t *query, Error
     options.query.status = json_text_at(parsed, "status");
     options.query.type = json_text_at(parsed, "type");
     const Library *library = caller->library;
-    json_auto_t *running = kind == KIND_JOB ? pool_progress(library->pool) : NULL;
+    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : NULL;
     json_t *page =
         catalogue_list(library->store->database, viewer_of(caller), kind, &options.query, err);
     const json_t *items = json_object_get(page, "items");
@@ -81,7 +81,10 @@ json_t *library_list(const Caller *caller, Kind kind, const json_t *query, Error
 bool library_delete(const Caller *caller, Kind kind, const char *id, Error *err) {
     const Library *library = caller->library;
     json_auto_t *object = get_to_change(caller, kind, id, err);
-    TRY(object && catalogue_delete(library->store->database, viewer_of(caller), kind, id, err));
+    TRY(object);
+    TRY(kind == KIND_JOB
+            ? job_delete(caller, id, err)
+            : catalogue_delete(library->store->database, viewer_of(caller), kind, id, err));
     // The object is gone either way. The next deletion or start tries its files again.
     if (!blobs_collect(library->store->blobs, err))
         log_entry(LOG_LEVEL_ERROR, "cannot remove a deleted object's files",
@@ -106,7 +109,9 @@ json_t *library_update(const Caller *caller, Kind kind, const char *id, const js
     json_auto_t *parsed = fields_parse(&update, update_fields, changes, err);
     TRY(parsed);
     if (json_object_get(changes, "shared"))
-        TRY(catalogue_share(caller->library->store->database, kind, id, update.shared, err));
+        TRY(kind == KIND_JOB
+                ? job_share(caller, id, update.shared, err)
+                : catalogue_share(caller->library->store->database, kind, id, update.shared, err));
     return library_get(caller, kind, id, err);
 }
 

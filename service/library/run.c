@@ -100,20 +100,30 @@ static bool publish(Library *library, const char *folder, const json_t *job, jso
     AUTO(scratch_free) Scratch *scratch = scratch_create(library->store->blobs, err);
     TRY(scratch && store_products(&products, scratch, folder, job, outcome, err));
     json_auto_t *progress = json_pack("{sf sf}", "fraction", 1.0, "eta_s", 0.0);
-    json_object_update_missing_new(progress, final_progress(library, id));
     Ending ending = {.status = "succeeded",
                      .progress = progress,
                      .result = json_object_get(outcome, "result"),
                      .objects = products.objects,
                      .object_count = products.count};
-    return queue_end(library->store->database, id, &ending, err);
+    return job_end(library, id, ending, err);
+}
+
+typedef struct {
+    Feed *feed;
+    const char *job_id;
+} Reporter;
+
+static void pass_to_feed(void *context, const json_t *report) {
+    const Reporter *reporter = context;
+    feed_report(reporter->feed, reporter->job_id, report);
 }
 
 // Returns the task's outcome. The child is gone by then.
 static json_t *run_task(Library *library, const Attempt *attempt, json_t *job, const char *folder,
                         Error *err) {
     const Caller owner = job_caller(library, job);
-    AUTO(stopwatch_stop) Stopwatch stopwatch = stopwatch_start(folder, attempt->progress);
+    Progress progress = {pass_to_feed, &(Reporter){library->feed, attempt->job_id}};
+    AUTO(stopwatch_stop) Stopwatch stopwatch = stopwatch_start(folder, progress);
     json_auto_t *request = task_request(library, job, err);
     TRY(request && limit_job(request, &owner, folder, stopwatch_seconds(&stopwatch), err));
     AUTO(child_free) Child *child = child_start(folder, request, err);
@@ -147,10 +157,9 @@ static void log_failure(LogLevel level, const char *message, const char *id, con
 
 // Queues the job again after a crash, or else fails it.
 static bool record_failure(Library *library, const char *id, Error cause, bool *ended, Error *err) {
-    Database *database = library->store->database;
     if (cause.code == ERR_CRASHED) {
         bool queued;
-        TRY(queue_retry(database, id, MAX_TRIES, &queued, err));
+        TRY(job_retry(library, id, MAX_TRIES, &queued, err));
         if (queued) {
             log_failure(LOG_LEVEL_WARNING, "job queued again", id, &cause);
             pool_wake(library->pool);
@@ -162,11 +171,9 @@ static bool record_failure(Library *library, const char *id, Error cause, bool *
     AUTO(free) char *folder = job_folder_path(library->store->blobs, id, err);
     TRY(folder);
     file_remove_tree(folder);
-    json_auto_t *progress = final_progress(library, id);
     json_auto_t *error = json_pack("{ss ss}", "code", error_name(cause.code), "detail",
                                    text_printable(cause.detail));
-    Ending ending = {.status = "failed", .progress = progress, .error = error};
-    if (!queue_end(database, id, &ending, err))
+    if (!job_end(library, id, (Ending){.status = "failed", .error = error}, err))
         return err->code == ERR_CONFLICT; // it was cancelled meanwhile
     log_failure(LOG_LEVEL_WARNING, "job failed", id, &cause);
     *ended = true;
@@ -185,10 +192,11 @@ static bool see_through(Library *library, const Attempt *attempt) {
     // A stopped job needs no record: it is cancelled already, or runs again after the next start.
     for (int wait_ms = 0; !attempt_stopped(attempt, wait_ms); wait_ms = DATABASE_RETRY_MS) {
         if (record_failure(library, id, cause, &ended, &err))
-            break;
+            return ended;
         log_failure(LOG_LEVEL_ERROR, "cannot record a job's failure", id, &err);
     }
-    return ended;
+    job_keep_losses(library, id);
+    return false;
 }
 
 void run_job(void *library, const Attempt *attempt) {
