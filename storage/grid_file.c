@@ -8,7 +8,6 @@
 #include "storage/h5.h"
 
 enum {
-    FORMAT_VERSION = 1,
     BUFFERED_ROWS = 4096,
     FLUSH_BYTES = 4 << 20,
 };
@@ -58,7 +57,7 @@ GridWriter *grid_writer_create(const char *path, const GridLayout *layout, Error
     TRY(writer->path = text_format(err, "%s", path));
     TRY(h5_create(&writer->file, path, err));
     writer->fd = open(path, O_RDONLY | O_CLOEXEC);
-    TRY(h5_write_integer_attribute(writer->file, "format_version", FORMAT_VERSION, err));
+    TRY(h5_write_integer_attribute(writer->file, "format_version", GRID_FORMAT_VERSION, err));
     TRY(h5_write_text_attribute(writer->file, "spec", layout->spec, err));
     if (layout->model_sha256)
         TRY(h5_write_text_attribute(writer->file, "model_sha256", layout->model_sha256, err));

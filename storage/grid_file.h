@@ -5,6 +5,8 @@
 
 #include "common/memory.h"
 
+enum { GRID_FORMAT_VERSION = 1 };
+
 typedef enum { DTYPE_FLOAT32, DTYPE_UINT8 } Dtype;
 
 static inline size_t dtype_bytes(Dtype dtype) {

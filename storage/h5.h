@@ -31,6 +31,7 @@ typedef struct {
 } H5Shape;
 
 bool h5_shape(H5Shape *shape, hid_t parent, const char *name, Error *err);
+bool h5_dataset_shape(H5Shape *shape, hid_t dataset, const char *name, Error *err);
 // The dataset must have exactly that shape.
 bool h5_read_floats(float *values, hid_t parent, const char *name, const H5Shape *shape,
                     Error *err);

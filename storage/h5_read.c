@@ -70,7 +70,7 @@ bool h5_open_dataset(hid_t *dataset, hid_t parent, const char *name, Error *err)
     return true;
 }
 
-static bool dataset_shape(H5Shape *shape, hid_t dataset, const char *name, Error *err) {
+bool h5_dataset_shape(H5Shape *shape, hid_t dataset, const char *name, Error *err) {
     AUTO(h5) hid_t space = H5Dget_space(dataset);
     *shape = (H5Shape){.rank = H5Sget_simple_extent_ndims(space)};
     if (shape->rank < 0 || shape->rank > H5S_MAX_RANK ||
@@ -81,7 +81,8 @@ static bool dataset_shape(H5Shape *shape, hid_t dataset, const char *name, Error
 
 bool h5_shape(H5Shape *shape, hid_t parent, const char *name, Error *err) {
     AUTO(h5) hid_t dataset = H5I_INVALID_HID;
-    return h5_open_dataset(&dataset, parent, name, err) && dataset_shape(shape, dataset, name, err);
+    return h5_open_dataset(&dataset, parent, name, err) &&
+           h5_dataset_shape(shape, dataset, name, err);
 }
 
 enum { SHAPE_TEXT_SIZE = 96 };
@@ -98,7 +99,8 @@ bool h5_read_floats(float *values, hid_t parent, const char *name, const H5Shape
                     Error *err) {
     AUTO(h5) hid_t dataset = H5I_INVALID_HID;
     H5Shape found;
-    TRY(h5_open_dataset(&dataset, parent, name, err) && dataset_shape(&found, dataset, name, err));
+    TRY(h5_open_dataset(&dataset, parent, name, err) &&
+        h5_dataset_shape(&found, dataset, name, err));
     if (found.rank != shape->rank ||
         memcmp(found.size, shape->size, (size_t)found.rank * sizeof *found.size) != 0)
         FAIL(err, ERR_UNREADABLE, "%s has shape [%s], not [%s]", name,

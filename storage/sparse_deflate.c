@@ -8,30 +8,16 @@
 #include <string.h>
 
 #include "common/clones.h"
+#include "storage/sparse_code.h"
 
 enum {
-    END_OF_BLOCK = 256,
-    LONGEST_MATCH = 258,
-    LONGEST_MATCH_SYMBOL = 285,
-    LONGEST_MATCH_BITS = 3,
-    SYMBOLS = 286,
-    ADLER_MODULUS = 65521,
     MAX_VALUE_BYTES = 8, // four literals and a gap's first code take 36 + 18 bits
     SLACK = 16,          // put() stores whole words
     MAX_PUT_BITS = 56,
     VALUES_A_PASS = 512,
 };
 
-typedef struct {
-    uint32_t bits, count; // the first bit to write is the lowest
-} Code;
-
-static struct {
-    Code symbols[SYMBOLS];
-    Code gaps[LONGEST_MATCH + 1]; // for n zero bytes
-    uint8_t header[128];
-    unsigned header_bits;
-} table;
+static SparseCode table;
 
 // These fill the code space exactly, as inflaters demand. In 512ths: 128 + 32 + 32 + 8, 2 each for
 // 0x80, the end and 28 lengths, and 1 each for 252 literals.
@@ -116,6 +102,12 @@ static void build_table(void) {
     build_header(lengths, COUNT_OF(lengths));
 }
 
+const SparseCode *sparse_code(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_table);
+    return &table;
+}
+
 // A stream's end, held in registers while values are written.
 typedef struct {
     uint8_t *at;
@@ -167,9 +159,7 @@ static void close_cursor(SparseDeflate *stream, Cursor cursor) {
 
 bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_bytes,
                           size_t element_bytes, Error *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, build_table);
-    size_t whole = table.header_bits / 8;
+    size_t whole = sparse_code()->header_bits / 8;
     TRY(RESERVE(*out, out->count + whole, err));
     memcpy(out->items + out->count, table.header, whole);
     out->count += whole;
@@ -197,12 +187,10 @@ HOT static void measure(Pass *pass, SparseDeflate *stream) {
         uint32_t offset = pass->ends[i + 1] - size, zeros = offset - pass->ends[i];
         pass->matches[i] = longest_matches(zeros);
         pass->rests[i] = zeros - pass->matches[i] * LONGEST_MATCH;
-        uint32_t word = pass->words[i], b1 = word >> 8 & 255, b2 = word >> 16 & 255,
-                 b3 = word >> 24;
-        uint32_t bytes = (word & 255) + b1 + b2 + b3;
-        sum += bytes;
-        within += b1 + 2 * b2 + 3 * b3;
-        weighted_sum += (uint64_t)offset * bytes;
+        WordSums word = word_sums(pass->words[i]);
+        sum += word.bytes;
+        within += word.within;
+        weighted_sum += (uint64_t)offset * word.bytes;
     }
     stream->sum = (stream->sum + sum) % ADLER_MODULUS;
     stream->weighted_sum = (stream->weighted_sum + weighted_sum + within) % ADLER_MODULUS;
@@ -273,10 +261,7 @@ bool sparse_deflate_end(SparseDeflate *stream, Error *err) {
     put_gap(&cursor, table.gaps[zeros - matches * LONGEST_MATCH], matches);
     put(&cursor, table.symbols[END_OF_BLOCK].bits, table.symbols[END_OF_BLOCK].count);
     put(&cursor, 0, -cursor.count & 7);
-    // Adler-32's second sum counts the byte at offset i (size - i) times, and its leading 1 too.
-    uint64_t first = (1 + stream->sum) % ADLER_MODULUS;
-    uint64_t second = (stream->size * first + ADLER_MODULUS - stream->weighted_sum) % ADLER_MODULUS;
-    put(&cursor, __builtin_bswap32((uint32_t)(second << 16 | first)), 32);
+    put(&cursor, adler_trailer(stream->size, stream->sum, stream->weighted_sum), 32);
     close_cursor(stream, cursor);
     return true;
 }

@@ -25,3 +25,20 @@ bool sparse_deflate_begin(SparseDeflate *stream, ByteArray *out, uint64_t dense_
 bool sparse_deflate_put(SparseDeflate *stream, uint64_t base, const uint32_t *indices,
                         const float *values, size_t stride, size_t count, Error *err);
 bool sparse_deflate_end(SparseDeflate *stream, Error *err);
+
+// Takes some of an array's elements, in rising order, each as its bits. All others are zero.
+typedef void SparseVisit(void *context, const uint32_t *indices, const uint32_t *words,
+                         size_t count);
+
+typedef struct {
+    const uint8_t *data; // followed by SPARSE_INFLATE_SLACK readable bytes
+    size_t size;
+    uint64_t dense_bytes;
+    size_t element_bytes;
+} SparseStream;
+enum { SPARSE_INFLATE_SLACK = 16 };
+
+// Whether the stream starts as those above do. Any other needs a general inflater.
+bool sparse_deflate_wrote(const SparseStream *stream);
+// Reads such a stream back, in time that follows its values. False if it is damaged.
+bool sparse_inflate(const SparseStream *stream, SparseVisit *visit, void *context);

@@ -18,4 +18,4 @@ typedef struct {
 } Command;
 
 extern const Command serve_command, train_command, encode_command, convert_command, inspect_command,
-    simulate_command, token_command, backup_command, check_command, task_command;
+    preview_command, simulate_command, token_command, backup_command, check_command, task_command;

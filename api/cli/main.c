@@ -10,8 +10,9 @@
 enum { EXIT_USAGE = 2 };
 
 static const Command *const commands[] = {
-    &serve_command,    &train_command, &encode_command, &convert_command, &inspect_command,
-    &simulate_command, &token_command, &backup_command, &check_command,   &task_command,
+    &serve_command,   &train_command,   &encode_command,   &convert_command,
+    &inspect_command, &preview_command, &simulate_command, &token_command,
+    &backup_command,  &check_command,   &task_command,
 };
 
 static const Command *find_command(const char *name, Error *err) {

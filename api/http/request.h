@@ -24,6 +24,7 @@ typedef struct {
     const char *path; // still percent-encoded, without the query
     Kind kind;        // the route's
     char *id;         // the decoded {id} of the path, or NULL
+    const char *item; // where the path's {n} starts, or NULL
     json_t *options;  // the query's parameters, and an upload's form fields
     Body *body;
     bool replayed; // an earlier request with its Idempotency-Key did the work

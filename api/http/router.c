@@ -28,15 +28,25 @@ static size_t find_method(const char *name) {
     return i;
 }
 
+typedef struct {
+    const char *start; // NULL if the pattern has none
+    size_t length;
+} Slot;
+
+typedef struct {
+    Slot id, item;
+} Slots;
+
 // The path is compared before it is decoded, so that an encoded slash or dot never picks a route.
 // {id} may be empty: an unset shell variable then names no object, instead of the whole list.
-static bool matches(const char *pattern, const char *path, const char **id) {
-    *id = NULL;
-    while (*pattern)
+static bool matches(const char *pattern, const char *path, Slots *slots) {
+    *slots = (Slots){0};
+    for (Slot *slot = &slots->id; *pattern;)
         if (*pattern == '{') {
-            *id = path;
-            path += strcspn(path, "/");
-            pattern += strlen("{id}");
+            pattern = strchr(pattern, '}') + 1;
+            *slot = (Slot){path, strcspn(path, *pattern == '.' ? "/." : "/")};
+            path += slot->length;
+            slot = &slots->item;
         } else if (*pattern++ != *path++) {
             return false;
         }
@@ -45,9 +55,9 @@ static bool matches(const char *pattern, const char *path, const char **id) {
 
 static unsigned allowed_methods(const char *path) {
     unsigned allowed = 0;
-    const char *id;
+    Slots slots;
     EACH_ROUTE(route) {
-        if (matches(route->path, path, &id))
+        if (matches(route->path, path, &slots))
             allowed |= route->methods;
     }
     return allowed;
@@ -57,11 +67,12 @@ const Route *router_find(Request *request, Error *err) {
     size_t known = find_method(request->method);
     unsigned method = known < COUNT_OF(methods) ? methods[known].bit : 0;
     EACH_ROUTE(route) {
-        const char *id;
-        if (!(route->methods & method) || !matches(route->path, request->path, &id))
+        Slots slots;
+        if (!(route->methods & method) || !matches(route->path, request->path, &slots))
             continue;
-        if (id)
-            TRY(request->id = url_decode(id, strcspn(id, "/"), err));
+        if (slots.id.start)
+            TRY(request->id = url_decode(slots.id.start, slots.id.length, err));
+        request->item = slots.item.start;
         request->kind = route->kind;
         return route;
     }
@@ -83,9 +94,9 @@ bool router_add_allow(Request *request, Error *err) {
 }
 
 const Route *router_find_path(const char *path) {
-    const char *id;
+    Slots slots;
     EACH_ROUTE(route) {
-        if (matches(route->path, path, &id))
+        if (matches(route->path, path, &slots))
             return route;
     }
     return NULL;

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     unsigned methods;
-    const char *path; // "{id}" stands for one segment; NULL ends the table
+    const char *path; // "{id}", and then "{n}", stand for a segment each; NULL ends the table
     bool (*handle)(Request *request, Error *err);
     Kind kind;
     const BodyReader *body;           // NULL for ignored_body
