@@ -103,6 +103,9 @@ static bool reply_stream(Request *request, Error *err) {
                      : NULL;
     if (response)
         stream = NULL;
+    // libmicrohttpd 0.9.75 would end even an answer to HEAD with a last chunk. This has no chunks.
+    if (response && strcmp(request->method, "HEAD") == 0)
+        MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
     return reply_with(request, MHD_HTTP_OK, response, err) &&
            reply_header(request, err, "Content-Type", STREAM_TYPE) &&
            reply_header(request, err, "Cache-Control", "no-cache, no-store, no-transform") &&
@@ -133,7 +136,7 @@ static const Field *stream_options(Kind kind) {
 }
 
 const Route stream_routes[] = {
-    {GET, ALL_EVENTS_PATH, reply_stream, KIND_JOB, .query = stream_options},
+    {GET, "/v1/events", reply_stream, KIND_JOB, .query = stream_options},
     {GET, "/v1/jobs/{id}/events", reply_stream, KIND_JOB, .query = stream_options},
     {GET, "/v1/jobs/{id}/losses", get_losses, .kind = KIND_JOB},
     {0},

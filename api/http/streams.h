@@ -3,7 +3,5 @@
 
 #include "api/http/request.h"
 
-#define ALL_EVENTS_PATH "/v1/events"
-
 // Whether the request's answer is a stream, and so has no end to wait for.
 bool reply_is_stream(const Request *request);

@@ -9,7 +9,6 @@
 
 #include "api/http/reply.h"
 #include "api/http/router.h"
-#include "api/http/streams.h"
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/text.h"
@@ -72,7 +71,8 @@ static const Field ticket_fields[] = {
 
 // Passes if the path lies within one object that the caller can see, or is the stream of all.
 static bool check_scope(const Request *request, const char *path, size_t length, Error *err) {
-    if (length == strlen(ALL_EVENTS_PATH) && strncmp(path, ALL_EVENTS_PATH, length) == 0)
+    static const char all_events[] = "/v1/events";
+    if (length == strlen(all_events) && strncmp(path, all_events, length) == 0)
         return true;
     for (Kind kind = 0; kind < KIND_COUNT && strspn(path, PATH_CHARACTERS) == length; kind++) {
         char head[32];

@@ -32,7 +32,7 @@ static void *work(void *argument) {
             Error err;
             if (chores[i](library, &err))
                 continue;
-            log_entry(LOG_LEVEL_ERROR, "cannot delete what has expired",
+            log_entry(LOG_LEVEL_ERROR, "cannot clear away what has expired or been revoked",
                       json_pack("{so}", "detail", log_text(err.detail)));
             wait_ms = AFTER_FAILURE_MS;
         }
