@@ -67,7 +67,8 @@ static Entry *entry_at(Feed *feed, uint64_t place) {
 }
 
 static void drop_oldest(Feed *feed) {
-    AUTO(free) char *data = TAKE(entry_at(feed, ++feed->dropped)->data);
+    Entry *oldest = entry_at(feed, ++feed->dropped);
+    AUTO(free) char *data = TAKE(oldest->data);
     feed->bytes -= data ? strlen(data) : 0;
 }
 
