@@ -20,6 +20,7 @@ tags:
   - {name: jobs, description: Training and encoding.}
   - {name: models, description: "Built-in, trained and imported autoencoders."}
   - {name: artifacts, description: The files that jobs write.}
+  - {name: previews, description: "Pictures of grids and recordings, and single grids."}
   - {name: access, description: "Who is calling, and tickets for clients that cannot send a token."}
   - {name: server, description: The server itself.}
 
@@ -49,6 +50,75 @@ paths:
           description: This document.
           content:
             application/yaml: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApiJson
+      tags: [server]
+      summary: Get this description as JSON
+      security: []
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /:
+    get:
+      operationId: getDashboard
+      tags: [server]
+      summary: Open the dashboard
+      security: []
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/html:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /docs:
+    get:
+      operationId: getReference
+      tags: [server]
+      summary: Open the API reference
+      security: []
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/html:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /dashboard/{id}:
+    get:
+      operationId: getPagePart
+      tags: [server]
+      summary: Get a file of those two pages
+      security: []
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: The file's name.
+          schema: {type: string}
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/javascript:
+              schema: {type: string}
+            text/css:
+              schema: {type: string}
+            image/svg+xml:
+              schema: {type: string}
+            text/html:
+              schema: {type: string}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
 
   /metrics:
@@ -297,6 +367,72 @@ paths:
         "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/recordings/{id}/preview.png:
+    get:
+      operationId: drawRecording
+      tags: [previews]
+      summary: Draw a time range of a recording
+      description: >-
+        Sums each pixel's events; a pixel with none is black. A range of more than 2,097,152 events
+        is drawn from that many, spread evenly over it.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/EventsStart"
+        - $ref: "#/components/parameters/EventsEnd"
+        - name: show
+          in: query
+          description: A pixel's ON minus its OFF events, all of them, or those of one kind.
+          schema: {type: string, enum: [difference, count, "on", "off"], default: difference}
+        - $ref: "#/components/parameters/Colormap"
+        - $ref: "#/components/parameters/Scale"
+        - $ref: "#/components/parameters/ColourMin"
+        - $ref: "#/components/parameters/ColourMax"
+      responses:
+        "200":
+          description: The picture.
+          headers:
+            Preview-Range: {$ref: "#/components/headers/PreviewRange"}
+            Preview-Events:
+              description: How many events the time range holds.
+              required: true
+              schema: {type: integer, minimum: 0}
+            Preview-Events-Drawn:
+              description: How many of them were drawn.
+              required: true
+              schema: {type: integer, minimum: 0}
+          content:
+            image/png: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/{id}/rate:
+    get:
+      operationId: getRate
+      tags: [previews]
+      summary: Count a recording's events over time
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/EventsStart"
+        - $ref: "#/components/parameters/EventsEnd"
+        - name: bins
+          in: query
+          description: How many equal parts the range is cut into.
+          schema: {type: integer, minimum: 1, maximum: 10000, default: 200}
+      responses:
+        "200":
+          description: The exact count of each bin.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Rate"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/recordings/{id}/reread:
     parameters:
       - $ref: "#/components/parameters/Id"
@@ -328,6 +464,35 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "422": {$ref: "#/components/responses/Invalid"}
         "507": {$ref: "#/components/responses/NoSpace"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/samples:
+    post:
+      operationId: createSample
+      tags: [recordings]
+      summary: Make a recording of a simulated scene
+      description: Two seconds at 346 x 260.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                seed:
+                  description: Picks the scene.
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740992
+                  default: 0
+      responses:
+        "201": {$ref: "#/components/responses/RecordingCreated"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/datasets:
@@ -842,6 +1007,60 @@ paths:
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/jobs/{id}/events:
+    get:
+      operationId: watchJob
+      tags: [jobs]
+      summary: Follow a job as server-sent events
+      description: >-
+        A `snapshot` (the job) and a `loss` for each epoch so far; then `status` (the job),
+        `progress` and `loss` as they happen; then `done` (the job), which ends the stream.
+        Every event has an id to resume from.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/LastEventIdHeader"
+        - $ref: "#/components/parameters/LastEventId"
+      responses:
+        "200": {$ref: "#/components/responses/EventStream"}
+        "204": {description: "The client has seen `done`. A browser stops reconnecting."}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/events:
+    get:
+      operationId: watchJobs
+      tags: [jobs]
+      summary: Follow all jobs that you can see as server-sent events
+      description: >-
+        A `snapshot`, whose `items` are the running jobs; then `status` (the job), `progress`, `loss`
+        and `deleted`, the last three with the id in `job`. Load your lists again at every
+        `snapshot`. A `status` leaves out `spec.recordings` and `spec.window.ends_us` if they are long.
+      parameters:
+        - $ref: "#/components/parameters/LastEventIdHeader"
+        - $ref: "#/components/parameters/LastEventId"
+      responses:
+        "200": {$ref: "#/components/responses/EventStream"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/{id}/losses:
+    get:
+      operationId: getLosses
+      tags: [jobs]
+      summary: Get a job's loss curve so far
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200":
+          description: The curve; empty for an encode job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Losses"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/models:
     post:
       operationId: addModel
@@ -1098,6 +1317,95 @@ paths:
         "416": {$ref: "#/components/responses/RangeNotSatisfiable"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/artifacts/{id}/frames:
+    get:
+      operationId: listFrames
+      tags: [previews]
+      summary: List the grids' windows, with their shape and default colours
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - name: limit
+          in: query
+          description: The most frames on a page.
+          schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+        - name: cursor
+          in: query
+          description: The first frame of the page, such as the `next` of the page before. It overrides `clip` and `t_us`.
+          schema: {type: integer, minimum: 0, maximum: 10000000}
+        - name: clip
+          in: query
+          description: Start at this clip's first frame.
+          schema: {type: integer, minimum: 0, maximum: 2147483647}
+        - name: t_us
+          in: query
+          description: Start at the last frame of `clip`, or of clip 0, that starts at or before this time.
+          schema: {type: integer, minimum: -2305843009213693952, maximum: 2305843009213693952}
+      responses:
+        "200":
+          description: A page, in the order of `n`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Frames"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NoGrids"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/artifacts/{id}/frames/{n}.png:
+    get:
+      operationId: drawFrame
+      tags: [previews]
+      summary: Draw one channel of one grid
+      description: >-
+        A pixel whose value is 0 is black. The default colour range is the same for every frame of
+        the artifact. Browsers may cache the picture.
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Frame"
+        - name: channel
+          in: query
+          description: Which of the grid's channels to draw.
+          schema: {type: integer, minimum: 0, maximum: 2147483647, default: 0}
+        - $ref: "#/components/parameters/Colormap"
+        - $ref: "#/components/parameters/Scale"
+        - $ref: "#/components/parameters/ColourMin"
+        - $ref: "#/components/parameters/ColourMax"
+      responses:
+        "200":
+          description: The picture.
+          headers:
+            Preview-Range: {$ref: "#/components/headers/PreviewRange"}
+          content:
+            image/png: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NoGrids"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/artifacts/{id}/frames/{n}.npy:
+    get:
+      operationId: downloadFrame
+      tags: [previews]
+      summary: Download one grid as a NumPy array
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Frame"
+      responses:
+        "200":
+          description: A `.npy` of shape [C, H, W], with the grids' own type and values.
+          content:
+            application/octet-stream: {}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NoGrids"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
 components:
   securitySchemes:
     bearer:
@@ -1249,6 +1557,42 @@ components:
       in: query
       description: Only events before this time.
       schema: {type: integer, minimum: -2305843009213693952, maximum: 2305843009213693952}
+    LastEventIdHeader:
+      name: Last-Event-ID
+      in: header
+      description: The event to go on after. An id that the server cannot resume from gets a snapshot.
+      schema: {type: string}
+    LastEventId:
+      name: last_event_id
+      in: query
+      description: The same, for a client that cannot set the header. The header comes first.
+      schema: {type: string}
+    Frame:
+      name: "n"
+      in: path
+      required: true
+      description: The grid's number, from 0.
+      schema: {type: integer, minimum: 0}
+    Colormap:
+      name: colormap
+      in: query
+      description: By default `diverging` for signed values, and else `viridis`.
+      schema: {type: string, enum: [viridis, magma, gray, diverging]}
+    Scale:
+      name: scale
+      in: query
+      description: Draws each pixel this many times as wide and as high.
+      schema: {type: integer, minimum: 1, maximum: 8, default: 1}
+    ColourMin:
+      name: min
+      in: query
+      description: The value at the bottom of the colour map. By default it follows from the data.
+      schema: {type: number, minimum: -1.0e+38, maximum: 1.0e+38}
+    ColourMax:
+      name: max
+      in: query
+      description: The value at the top of the colour map. By default it follows from the data.
+      schema: {type: number, minimum: -1.0e+38, maximum: 1.0e+38}
     Limit:
       name: limit
       in: query
@@ -1338,6 +1682,10 @@ components:
   headers:
     Location:
       description: The path of the new object.
+      required: true
+      schema: {type: string}
+    PreviewRange:
+      description: The values at the two ends of the colour map, as `min, max`.
       required: true
       schema: {type: string}
     IdempotentReplayed:
@@ -1469,7 +1817,7 @@ components:
       description: The object is built in, or only shared with the caller.
       content: *problem
     TooMany:
-      description: The user has too many uploads, jobs queued, or requests in progress.
+      description: The user has too many uploads, jobs queued, previews or requests in progress.
       headers:
         Retry-After:
           schema: {type: integer}
@@ -1479,6 +1827,14 @@ components:
       content: *problem
     Conflict:
       description: The state of a job or an upload rules it out.
+      content: *problem
+    EventStream:
+      description: Server-sent events, each with `id`, `event` and one line of JSON as `data`.
+      content:
+        text/event-stream:
+          schema: {type: string}
+    NoGrids:
+      description: The artifact is a model, not grids.
       content: *problem
     WrongTusVersion:
       description: Tus-Resumable is missing, or is not 1.0.0.
@@ -2267,3 +2623,56 @@ components:
           minimum: 1
           maximum: 8192
           description: Pads grids at the bottom to this height.
+    Losses:
+      type: object
+      description: >-
+        Three lists of one length. Past 2048 epochs they hold the first, then every second,
+        fourth... and the latest.
+      required: [epochs, training_loss, validation_loss]
+      properties:
+        epochs: {type: array, items: {type: integer, minimum: 1}}
+        training_loss: {type: array, items: {type: number}}
+        validation_loss: {type: array, items: {type: number}}
+    Frames:
+      type: object
+      required:
+        [count, channels, height, width, dtype, representation, signed, ranges, colormap,
+         class_names, items, next]
+      properties:
+        count: {type: integer, minimum: 0, description: How many frames the artifact holds.}
+        channels: {type: integer, minimum: 1}
+        height: {type: integer, minimum: 1}
+        width: {type: integer, minimum: 1}
+        dtype: {type: string, enum: [float32, uint8]}
+        representation: {type: string}
+        signed: {type: boolean, description: Whether values may be negative.}
+        ranges:
+          description: Each channel's default colour range, as [min, max].
+          type: array
+          items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
+        colormap: {type: string, description: The default colour map.}
+        class_names: {type: array, items: {type: string}}
+        items: {type: array, items: {$ref: "#/components/schemas/Frame"}}
+        next: {type: [string, "null"], description: "The `cursor` of the next page, if any."}
+    Frame:
+      type: object
+      required: ["n", t_start_us, t_end_us, events, clip, clip_name, label]
+      properties:
+        "n": {type: integer, minimum: 0}
+        t_start_us: {type: integer, format: int64}
+        t_end_us: {type: integer, format: int64}
+        events: {type: integer, minimum: 0}
+        clip: {type: integer, minimum: 0}
+        clip_name: {type: string}
+        label: {type: [integer, "null"], description: "An index into `class_names`, if it has a class."}
+    Rate:
+      type: object
+      required: [t_start_us, t_end_us, edges_us, events]
+      properties:
+        t_start_us: {type: integer, format: int64}
+        t_end_us: {type: integer, format: int64}
+        edges_us:
+          description: Bin i runs from edge i to just before edge i + 1.
+          type: array
+          items: {type: integer, format: int64}
+        events: {type: array, items: {type: integer, format: int64, minimum: 0}}

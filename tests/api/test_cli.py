@@ -24,6 +24,7 @@ COMMANDS = [
     "encode",
     "convert",
     "inspect",
+    "preview",
     "simulate",
     "token",
     "backup",

@@ -61,12 +61,15 @@ def test_the_examples_fit_their_schemas():
 
 def test_the_paths_are_those_of_the_route_table():
     sources = "".join(file.read_text() for file in (ROOT / "api" / "http").glob("*.c"))
+    headers = "".join(file.read_text() for file in (ROOT / "api" / "http").glob("*.h"))
+    for name, path in re.findall(r'#define (\w+_PATH) ("/[^"]*")', headers + sources):
+        sources = sources.replace(name, path)
     assert set(re.findall(r'\{[A-Z |]+,\s+"(/[^"]*)"', sources)) == set(PATHS)
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_the_methods_are_those_that_the_server_allows(server, path):
-    allowed = send(server, f"TRACE {path.format(id='x')}").headers["Allow"].lower().split(", ")
+    allowed = send(server, f"TRACE {path.format(id='x', n=0)}").headers["Allow"].lower().split(", ")
     assert set(allowed) - {"head"} == set(PATHS[path])
 
 
@@ -85,7 +88,7 @@ class CheckedClient:
         self.succeeded = set()
 
     def __call__(self, method, path, status, id=None, **options):
-        answer = self.server.request(method, path.format(id=id), status, **options)
+        answer = self.server.request(method, path.format(id=id, n=0), status, **options)
         described = PATHS[path][method]["responses"][str(status)]
         for name, header in described.get("headers", {}).items():
             assert name in answer.headers or not header.get("required"), name
@@ -96,7 +99,7 @@ class CheckedClient:
             return None
         schema = described["content"][answer.headers["Content-Type"].split(";")[0]].get("schema")
         if "json" not in answer.headers["Content-Type"]:
-            return answer.content
+            return answer.close() if options.get("stream") else answer.content
         validate(answer.json(), schema)
         return answer.json()
 
@@ -120,6 +123,13 @@ def run_jobs(call, recording):
     return jobs
 
 
+def watch(call, finished):
+    call("get", "/v1/jobs/{id}/losses", 200, finished)
+    call("get", "/v1/jobs/{id}/events", 200, finished)
+    call("get", "/v1/jobs/{id}/events", 204, finished, headers={"Last-Event-ID": "done"})
+    call("get", "/v1/events", 200, stream=True)
+
+
 def run_upload(call):
     call("options", "/v1/uploads", 204)
     call("post", "/v1/uploads", 412)
@@ -141,10 +151,11 @@ def zipped(files):
 
 def test_every_operation_answers_as_described(own_server):
     call = CheckedClient(own_server)
-    call("get", "/healthz", 200)
-    call("get", "/openapi.yaml", 200)
-    call("get", "/v1/me", 200)
-    call("get", "/metrics", 200)
+    for path in ("/healthz", "/openapi.yaml", "/openapi.json", "/", "/docs", "/v1/me", "/metrics"):
+        call("get", path, 200)
+    call("get", "/dashboard/{id}", 200, "docs.css")
+    call("get", "/dashboard/{id}", 404, "none.js")
+    call("post", "/v1/samples", 201, json={"seed": 1})
     run_upload(call)
     call("post", "/v1/tickets", 201, json=SCHEMAS["TicketRequest"]["examples"][0])
     files = {
@@ -162,8 +173,14 @@ def test_every_operation_answers_as_described(own_server):
     ranges = {"items": [{"recording": again["id"], "t_start_us": 0}]}
     for dataset in (made["datasets"], call("post", "/v1/datasets", 201, json=ranges)):
         call("get", "/v1/datasets/{id}/clips", 200, dataset["id"])
-    _, made["jobs"] = run_jobs(call, made["recordings"])
+    trained, made["jobs"] = run_jobs(call, made["recordings"])
     made["artifacts"] = made["jobs"]["artifacts"][0]
+    watch(call, trained["id"])
+    for part in ("frames", "frames/{n}.png", "frames/{n}.npy"):
+        call("get", "/v1/artifacts/{id}/" + part, 200, made["artifacts"]["id"])
+        call("get", "/v1/artifacts/{id}/" + part, 409, trained["artifacts"][0]["id"])
+    for part in ("preview.png", "rate"):
+        call("get", "/v1/recordings/{id}/" + part, 200, made["recordings"]["id"])
     call("get", "/v1/recordings/{id}/events", 200, made["recordings"]["id"])
     call("post", "/v1/jobs", 400, data=b"{")
     call("post", "/v1/jobs", 422, json={"type": "encode"})
@@ -229,7 +246,7 @@ def query_fields(method, path):
 @pytest.mark.parametrize(("method", "path"), [each for each in OPERATIONS if "/v1" in each[1]])
 def test_query_parameters_are_the_servers(server, method, path):
     def refusal(name):
-        return server.request(method, f"{path.format(id='x')}?{name}=%FF", 422).json()["detail"]
+        return server.request(method, f"{path.format(id='x', n=0)}?{name}=%FF", 422).json()["detail"]
 
     check_fields(query_fields(method, path), refusal)
 

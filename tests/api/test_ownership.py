@@ -30,6 +30,13 @@ def everything(client):
     return [client.get(f"/v1/{each}").json() for each in (*COLLECTIONS, "uploads")]
 
 
+def start_of(answer):
+    """The body, or the first event of a stream, which may never end."""
+    if not answer.headers.get("Content-Type", "").startswith("text/event-stream"):
+        return answer.text
+    return str(next((line for line in answer.iter_lines(1) if line.startswith(b"data:")), ""))
+
+
 def walk(client, ids):
     """Calls every operation that needs a token, on those objects, with a body that would work."""
     for method, path in OPERATIONS:
@@ -45,12 +52,13 @@ def walk(client, ids):
             options["json"] = {"shared": True}
         elif (method, path) == ("post", "/v1/jobs"):
             options["json"] = quick(ids["recordings"])
+        elif path == "/v1/samples":
+            options["json"] = {}
         elif path == "/v1/tickets":
             options["json"] = {"path": f"/v1/artifacts/{ids['artifacts']}"}
         for each in ("get", "head") if method == "get" else (method,):
             with client.request(each, url, **options) as answer:
-                endless = answer.headers.get("Content-Type", "").startswith("text/event-stream")
-                yield each, path, answer.status_code, "" if endless else answer.text
+                yield each, path, answer.status_code, start_of(answer)
 
 
 def test_no_route_gives_anything_to_a_stranger(own_server):
@@ -59,6 +67,7 @@ def test_no_route_gives_anything_to_a_stranger(own_server):
     ids["uploads"] = alice.post("/v1/uploads", 201, headers=TUS).json()["id"]
     for collection in COLLECTIONS:  # so that whatever is cached is
         former.get(f"/v1/{collection}/{ids[collection]}")
+    former.get(f"/v1/artifacts/{ids['artifacts']}/frames/0.png")
     run("token", "revoke", former.token, "--data", own_server.data)
     before = everything(alice)
 
@@ -133,6 +142,8 @@ def test_a_shared_object_can_be_read_and_used_but_not_changed(alice, bob):
         bob.delete(path, 403)
     bob.post(f"/v1/jobs/{ids['jobs']}/cancel", 403)
     assert bob.get(f"/v1/recordings/{ids['recordings']}/content").content == clip()
+    bob.get(f"/v1/recordings/{ids['recordings']}/preview.png")
+    bob.get(frame := f"/v1/artifacts/{ids['artifacts']}/frames/0.png")
     job = bob.run_job(type="encode", dataset=ids["datasets"], model=ids["models"])
     again = bob.post(f"/v1/recordings/{ids['recordings']}/reread", 201).json()
     assert (again["owner"], again["shared"]) == (job["owner"], False)
@@ -141,6 +152,7 @@ def test_a_shared_object_can_be_read_and_used_but_not_changed(alice, bob):
     for collection, id in ids.items():
         share(alice, collection, id, False)
         bob.get(f"/v1/{collection}/{id}", 404)
+    bob.get(frame, 404)
 
 
 def test_a_jobs_artifacts_are_shared_with_it(tmp_path):

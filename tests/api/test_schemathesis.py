@@ -57,6 +57,7 @@ def test_generated_requests_are_answered_as_described(own_server, tmp_path, phas
         "suppress-health-check": "all",
         "request-timeout": 600,
         "max-redirects": 0,
+        "exclude-path": "/v1/events",  # it never ends; the hooks give other streams a finished job
     }
     command = [sys.executable, "-m", "schemathesis.cli", "run", ROOT / "openapi.yaml"]
     command += [f"--{name}={value}" for name, value in flags.items()]
