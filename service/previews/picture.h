@@ -18,6 +18,13 @@ typedef struct {
     double min, max;
 } ColourRange;
 
+// The top of a default range, from two percentiles of the active pixels' magnitudes. It leaves out
+// hot pixels even in a quiet scene, where they may be up to a tenth of the active ones.
+enum { BULK_PERCENT = 90, COVERED_PERCENT = 99 };
+static inline double colour_peak(double bulk, double covered) {
+    return MIN(covered, 4 * bulk);
+}
+
 // How a picture is drawn. It must be the first member of the struct that STYLE_FIELDS fill.
 typedef struct {
     Colormap colormap;

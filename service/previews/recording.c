@@ -1,7 +1,6 @@
 #include "service/previews/recording.h"
 
 #include "common/json.h"
-#include "service/previews/survey.h"
 
 enum { RUN_EVENTS = 1024, MAX_PEAK = 4095 };
 
@@ -73,19 +72,24 @@ static bool sum_events(int32_t *cells, const EventFile *file, uint64_t first, ui
     return true;
 }
 
-// The least magnitude, from 1 to MAX_PEAK, that covers COVERED_PERCENT of the active pixels.
-static int find_peak(const int32_t *cells, size_t pixels) {
+// The least magnitude, from 1 up, that covers that share of the active pixels.
+static int percentile(const uint32_t *histogram, uint64_t active, uint64_t percent) {
+    int magnitude = 1;
+    for (uint64_t covered = histogram[0] + histogram[1]; 100 * covered < percent * active;)
+        covered += histogram[++magnitude];
+    return magnitude;
+}
+
+static double find_peak(const int32_t *cells, size_t pixels) {
     uint32_t histogram[MAX_PEAK + 1] = {0};
-    uint64_t active = 0, covered;
+    uint64_t active = 0;
     for (size_t i = 0; i < pixels; i++)
         if (cells[i]) {
             histogram[MIN(abs(cells[i] >> 1), MAX_PEAK)]++;
             active++;
         }
-    int peak = 1;
-    for (covered = histogram[0] + histogram[1]; 100 * covered < COVERED_PERCENT * active;)
-        covered += histogram[++peak];
-    return peak;
+    return colour_peak(percentile(histogram, active, BULK_PERCENT),
+                       percentile(histogram, active, COVERED_PERCENT));
 }
 
 static PictureSize sensor_size(const EventFile *file) {
@@ -113,7 +117,7 @@ bool recording_png(ByteArray *png, uint64_t *events, const EventFile *file,
     AUTO(free) uint8_t *levels = allocate(pixels, 1, err);
     TRY(cells && levels && sum_events(cells, file, first, *events, options->show, err));
     const bool is_signed = options->show == SHOW_DIFFERENCE;
-    const int peak = find_peak(cells, pixels);
+    const double peak = find_peak(cells, pixels);
     TRY(style_settle(&options->style, (ColourRange){is_signed ? -peak : 0, peak}, is_signed, err));
     for (size_t i = 0; i < pixels; i++)
         if (cells[i])

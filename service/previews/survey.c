@@ -89,9 +89,12 @@ static int compare_floats(const void *a, const void *b) {
 }
 
 // Three digits read well, and are the same number again after a trip through JSON.
-static double round_for_legend(float value) {
+static double peak_of(float *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_floats);
+    double peak = colour_peak(values[(count - 1) * BULK_PERCENT / 100],
+                              values[(count - 1) * COVERED_PERCENT / 100]);
     char text[16];
-    snprintf(text, sizeof text, "%.3g", value);
+    snprintf(text, sizeof text, "%.3g", peak);
     return strtod(text, NULL);
 }
 
@@ -101,9 +104,7 @@ static void find_peaks(Survey *survey, const Reservoirs *sample, double if_empty
     for (size_t channel = 0; channel < survey->channels; channel++) {
         float *values = sample->values + channel * sample->room;
         size_t count = MIN(sample->seen[channel], sample->room);
-        qsort(values, count, sizeof *values, compare_floats);
-        survey->peaks[channel] =
-            count ? round_for_legend(values[(count - 1) * COVERED_PERCENT / 100]) : 0;
+        survey->peaks[channel] = count ? peak_of(values, count) : 0;
         widest = MAX(widest, survey->peaks[channel]);
     }
     for (size_t channel = 0; channel < survey->channels; channel++)

@@ -5,9 +5,6 @@
 #include "service/previews/picture.h"
 #include "storage/grid_reader.h"
 
-// The share of active pixels whose values a default range covers. The rest are mostly hot pixels.
-enum { COVERED_PERCENT = 99 };
-
 typedef struct {
     char representation[32];
     bool is_signed;

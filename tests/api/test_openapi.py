@@ -246,7 +246,9 @@ def query_fields(method, path):
 @pytest.mark.parametrize(("method", "path"), [each for each in OPERATIONS if "/v1" in each[1]])
 def test_query_parameters_are_the_servers(server, method, path):
     def refusal(name):
-        return server.request(method, f"{path.format(id='x', n=0)}?{name}=%FF", 422).json()["detail"]
+        return server.request(method, f"{path.format(id='x', n=0)}?{name}=%FF", 422).json()[
+            "detail"
+        ]
 
     check_fields(query_fields(method, path), refusal)
 

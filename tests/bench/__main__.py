@@ -26,6 +26,7 @@ BENCHMARKS = {
     "upload": "serving.upload",
     "clip": "serving.small_clip",
     "status": "serving.status",
+    "frames": "frames.run",
     "dataset": "dataset.run",
     "scale": "scaling.run",
 }
