@@ -11,7 +11,9 @@
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
-  const leaves = children.flat(3).filter((leaf) => leaf !== false && leaf !== null && leaf !== undefined);
+  const leaves = children.flat(3).filter((leaf) =>
+    leaf !== false && leaf !== null && leaf !== undefined
+  );
   element.replaceChildren(...leaves.map((leaf) => (leaf instanceof Node ? leaf : String(leaf))));
   return element;
 }
@@ -25,8 +27,9 @@ export function fill(element, ...children) {
 export function set(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
-    else if (value === false || value === null || value === undefined) element.removeAttribute(name);
-    else element.setAttribute(name, value === true ? "" : String(value));
+    else if (value === false || value === null || value === undefined) {
+      element.removeAttribute(name);
+    } else element.setAttribute(name, value === true ? "" : String(value));
   }
   return element;
 }
@@ -52,5 +55,8 @@ export function h(tag, attributes = {}, ...children) {
  * @returns {SVGElementTagNameMap[Tag]}
  */
 export function svg(tag, attributes = {}, ...children) {
-  return fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
+  return fill(
+    set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes),
+    ...children,
+  );
 }
