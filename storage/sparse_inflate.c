@@ -71,6 +71,18 @@ INLINE void skip_gap(uint64_t *bit, uint64_t *position, uint64_t bits, Entry ent
     *bit += entry.bits + entry.extra_bits + 1U;
 }
 
+// Nearly every float starts with three literals of the longest code. Betting on that lets its four
+// look-ups run side by side. Returns the bits that it takes, or 0 if the bet is lost.
+INLINE uint32_t read_float(uint32_t *word, uint64_t bits) {
+    Entry a = entries[bits & CODE_MASK], b = entries[bits >> CODE_BITS & CODE_MASK],
+          c = entries[bits >> 2 * CODE_BITS & CODE_MASK],
+          d = entries[bits >> 3 * CODE_BITS & CODE_MASK];
+    TRY(a.bits + b.bits + c.bits == 3 * CODE_BITS && d.symbol < END_OF_BLOCK);
+    *word =
+        a.symbol | (uint32_t)b.symbol << 8 | (uint32_t)c.symbol << 16 | (uint32_t)d.symbol << 24;
+    return 3 * CODE_BITS + d.bits;
+}
+
 // Reads on until the pass is full or the block ends. A gap's literal zeros may fall anywhere, but a
 // byte that is not zero belongs to an element whose other bytes follow as literals.
 HOT static bool read_pass(Pass *restrict pass, const SparseStream *stream) {
@@ -83,6 +95,14 @@ HOT static bool read_pass(Pass *restrict pass, const SparseStream *stream) {
         TRY(bit < end_bit && position <= stream->dense_bytes);
         uint64_t bits = peek(data, bit);
         Entry entry = entries[bits & CODE_MASK];
+        uint32_t taken;
+        if (entry.bits == CODE_BITS && last && !(position & last) &&
+            position < stream->dense_bytes && (taken = read_float(&pass->words[count], bits))) {
+            pass->indices[count++] = (uint32_t)(position >> shift);
+            position += sizeof(float);
+            bit += taken;
+            continue;
+        }
         if (entry.symbol > END_OF_BLOCK) {
             skip_gap(&bit, &position, bits, entry);
             continue;

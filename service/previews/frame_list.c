@@ -95,9 +95,10 @@ static json_t *list_items(const GridReader *reader, Span span, Error *err) {
             json_decref(clip_name);
             TRY(clip_name = read_name(reader, "clip_names", (uint64_t)clips[i], err));
         }
-        json_t *item = json_pack("{sI sI sI sI sI sO so}", "n", (json_int_t)(span.first + i),
-                                 names[T_START], (json_int_t)table[T_START * count + i],
-                                 names[T_END], (json_int_t)table[T_END * count + i], names[EVENTS],
+        const uint64_t n = span.first + i;
+        json_t *item = json_pack("{sI sI sI sI sI sO so}", "n", (json_int_t)n, names[T_START],
+                                 (json_int_t)table[T_START * count + i], names[T_END],
+                                 (json_int_t)table[T_END * count + i], names[EVENTS],
                                  (json_int_t)table[EVENTS * count + i], names[CLIP],
                                  (json_int_t)clips[i], "clip_name", clip_name, names[LABEL],
                                  labels[i] < 0 ? json_null() : json_integer(labels[i]));
