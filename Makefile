@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 SANITIZE ?=
 
 PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libarchive \
-            matio blosc liblzf zlib spng libdeflate
+            matio blosc liblzf zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 

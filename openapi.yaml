@@ -1832,7 +1832,14 @@ components:
       description: Server-sent events, each with `id`, `event` and one line of JSON as `data`.
       content:
         text/event-stream:
-          schema: {type: string}
+          schema:
+            type: object
+            description: One event.
+            properties:
+              id: {type: string}
+              event: {type: string, enum: [snapshot, status, progress, loss, done, deleted]}
+              data: {type: string, contentMediaType: application/json}
+              retry: {type: integer, description: Milliseconds before a client connects again.}
     NoGrids:
       description: The artifact is a model, not grids.
       content: *problem

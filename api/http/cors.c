@@ -21,6 +21,7 @@ static const char ALLOWED_HEADERS[] =
 static const char EXPOSED_HEADERS[] =
     "Location, ETag, Content-Length, Content-Range, Content-Disposition, Accept-Ranges, Allow, "
     "Preference-Applied, Retry-After, Idempotent-Replayed, X-Request-Id, "
+    "Preview-Range, Preview-Events, Preview-Events-Drawn, "
     "WWW-Authenticate, " TUS_HEADERS
     ", Upload-Expires, Tus-Version, Tus-Extension, Tus-Max-Size, Tus-Checksum-Algorithm";
 enum { PREFLIGHT_LIFETIME_SECONDS = 3600 };

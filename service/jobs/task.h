@@ -35,7 +35,8 @@
 
 // Takes {"fraction"}, at most about twenty times a second, from one thread at a time. Training adds
 // "epoch", "training_loss" and "validation_loss" once it has them; and after a resume
-// "resumed_from_epoch" and "resumed_from_fraction".
+// "resumed_from_epoch" and "resumed_from_fraction". A resumable training also gives {"losses": part
+// of a curve (curve.h)}, in reports of their own.
 typedef struct {
     void (*report)(void *context, const json_t *progress);
     void *context;
