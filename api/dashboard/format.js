@@ -94,7 +94,7 @@ export function jobSummary({ type, spec }) {
   const what = type === "train"
     ? "Training"
     : (REPRESENTATIONS[spec.representation] ?? spec.representation);
-  return `${what}, ${windowSize(spec.window)}`;
+  return `${what}, ${spec.window.whole ? "on" : "by"} ${windowSize(spec.window)}`;
 }
 
 /** @param {import("./types.js").Job} job */

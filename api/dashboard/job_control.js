@@ -11,6 +11,9 @@ const WINDOW_LABELS = { events: "Number of events", duration_us: "Time", whole: 
 /** @type {Record<string, string>} In place of descriptions that speak of JSON. */
 const HINTS = {
   name: "Optional.",
+  t_start_us: "On the recording's own clock.",
+  t_end_us: "Empty for the end.",
+  polarity: "`split` gives OFF channels, then ON.",
   model: "It brings its own window and polarity.",
   init_model: "A model to fine-tune brings its own settings.",
   preset: "The built-in model whose design to follow.",
@@ -45,6 +48,21 @@ function parse(text, schema) {
   if (schema?.type?.includes("boolean")) return text === "true";
   const numeric = schema?.type === "integer" || schema?.type === "number";
   return numeric && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : text;
+}
+
+/**
+ * A time in plainer units, or else what the field is for.
+ * @param {JobDraft} draft
+ * @param {string} path
+ */
+function hintOf(draft, path) {
+  const value = draft.value(path);
+  const since_us = value - (draft.source.t_first_us ?? NaN);
+  if (/(duration|tau)_us$/.test(path) && value > 0) return duration(value);
+  if (/(start|end|origin)_us$/.test(path) && since_us >= 0) {
+    return `${duration(since_us)} after the first event.`;
+  }
+  return prose(HINTS[path] ?? draft.schema(path)?.description ?? "");
 }
 
 /** @param {unknown} value */
@@ -84,11 +102,7 @@ export function jobControl(draft, { path, label }, onchange) {
     const value = draft.value(path);
     if (control !== document.activeElement) control.value = asText(value);
     if (!choices) set(control, { placeholder: asText(draft.fallback(path)) });
-    const isDuration = /(duration|tau)_us$/.test(path) && value > 0;
-    fill(
-      field.hint,
-      isDuration ? duration(value) : prose(HINTS[path] ?? draft.schema(path)?.description ?? ""),
-    );
+    fill(field.hint, hintOf(draft, path));
   }
   return { ...field, path, update };
 }

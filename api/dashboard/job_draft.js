@@ -28,10 +28,14 @@ export class JobDraft {
     this.models = models;
     /** @type {{recordings?: string[], dataset?: string}} */
     this.input = {};
-    /** @type {string[]} The input's. */
-    this.splits = [];
+    /** @type {{splits?: string[], t_first_us?: number}} The dataset, or the first recording. */
+    this.source = {};
     /** @type {Map<string, any>} */
     this.edits = new Map();
+  }
+
+  get splits() {
+    return this.source.splits ?? [];
   }
 
   /**

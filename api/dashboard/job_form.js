@@ -204,7 +204,7 @@ export async function jobFormView({ query, signal }) {
   draft.input = dataset
     ? { dataset: dataset.id }
     : { recordings: spec.recordings || [recordings[0].id] };
-  draft.splits = dataset?.splits ?? [];
+  draft.source = dataset ?? recordings.find(({ id }) => id === draft.input.recordings?.[0]);
   draft.adopt(spec);
   return [title, jobForm(draft, recordings, datasets)];
 }

@@ -56,7 +56,7 @@ export function inputControl(draft, recordings, datasets, onchange) {
         "window.ends_us",
       ]
     ) draft.edits.delete(path);
-    draft.splits = dataset?.splits ?? [];
+    draft.source = dataset ?? recordings.find(({ id }) => id === control.value) ?? {};
     show();
     onchange();
   });

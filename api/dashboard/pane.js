@@ -5,6 +5,7 @@ import { fill, h, set } from "./dom.js";
 import { count, instant, jobTitle, plural, rounded } from "./format.js";
 import { recentCache } from "./pace.js";
 import { draw, legend } from "./picture.js";
+import { objectLink } from "./spec_facts.js";
 import { select } from "./widgets.js";
 
 /** @typedef {import("./types.js").Frame} Frame */
@@ -53,10 +54,12 @@ export class Pane {
         "aria-label": "Download this grid as .npy",
       }),
     );
+    const model = job.spec.representation === "lstm" &&
+      h("span", { class: "hint" }, objectLink("models", job.spec.model));
     this.element = h(
       "section",
       { class: "pane", "aria-label": jobTitle(job) },
-      titled && h("h2", {}, h("a", { href: `#/jobs/${job.id}` }, jobTitle(job))),
+      titled && h("h2", {}, h("a", { href: `#/jobs/${job.id}` }, jobTitle(job)), model),
       h("div", { class: "stage" }, this.canvas, this.absent),
       this.caption,
       h("div", { class: "row spread" }, tools, this.key),
@@ -84,7 +87,8 @@ export class Pane {
     this.absent.hidden = false;
     if (!frame || !lane || !picture) return void fill(this.caption, "This clip gave no grid.");
     const own_us = lane.origin_us + t_us;
-    this.absent.hidden = frame.t_start_us <= own_us && own_us <= frame.t_end_us;
+    const ended = frame.n === lane.last.n && own_us > frame.t_end_us;
+    this.absent.hidden = frame.t_start_us <= own_us && !ended;
     this.n = frame.n;
     draw(this.canvas, picture);
     const place = `Grid ${count(frame.n + 1)} of ${count(about.count)}`;

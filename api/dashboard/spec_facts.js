@@ -1,5 +1,5 @@
 // A job's spec in words, with links to the objects that it names.
-import { call } from "./api.js";
+import { call, session } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, plural, REPRESENTATIONS, windowSize } from "./format.js";
 import { FIELDS, valueAt } from "./job_fields.js";
@@ -18,7 +18,7 @@ export function nameOf(collection, id) {
       ({ name }) => name,
       (error) => (error.status === 404 ? null : Promise.reject(error)),
     );
-  return names(id, lookUp).catch(() => id);
+  return names(`${session.user} ${id}`, lookUp).catch(() => id);
 }
 
 /** @param {string} collection @param {string} id */
@@ -48,7 +48,8 @@ function inWords(path, value) {
   if (path === "model" || path === "init_model") return objectLink("models", value);
   if (path === "representation") return REPRESENTATIONS[value] ?? value;
   if (Array.isArray(value)) {
-    return value.length > MOST_LISTED ? plural(value.length, "value") : value.join(", ");
+    if (value.length > MOST_LISTED) return plural(value.length, "value");
+    return h("span", { class: value.length > 4 && "long" }, value.join(", "));
   }
   if (path === "denoise") return value ? "on" : "off";
   return Number.isInteger(value) ? count(value) : String(value);

@@ -34,6 +34,7 @@ export class Timeline {
       extent && { ...extent, origin_us: this.oneClock ? earliest_us : extent.first.t_start_us }
     );
     const span_us = Math.max(
+      1,
       ...lanes.map((lane) => (lane ? lane.last.t_end_us - lane.origin_us : 1)),
     );
     return { clip: { number, span_us, lanes }, t_us: 0, frames: lanes.map((lane) => lane?.first) };
@@ -93,14 +94,11 @@ export class Timeline {
       frame,
       i,
     ) => (movable.includes(i) && order(i) === soonest ? beside[i] : frame));
-    const starts = moved.map(startOf).filter((start_us) => start_us <= -soonest);
-    return {
-      clip,
-      t_us: direction > 0
-        ? soonest
-        : Math.max(0, ...starts.filter((start_us) => start_us < -soonest), Math.min(...starts)),
-      frames: moved,
-    };
+    if (direction > 0) return { clip, t_us: soonest, frames: moved };
+    const begun = moved.map(startOf).filter((start_us, i) =>
+      moved[i] !== frames[i] || start_us < -soonest
+    );
+    return { clip, t_us: Math.max(...begun), frames: moved };
   }
 
   /**
