@@ -18,7 +18,9 @@ const FROM_PRESET = ["layers", "inputs", "targets"];
  */
 function formValue(spec, path) {
   if (path === "window.kind") return WINDOW_KINDS.find((kind) => spec.window?.[kind]);
-  return path === "denoise" ? Boolean(spec.denoise) : valueAt(spec, path);
+  if (path === "window.tail") return spec.window && (spec.window.tail ?? "keep");
+  const value = valueAt(spec, path);
+  return path === "denoise" && value ? true : value;
 }
 
 export class JobDraft {
@@ -88,8 +90,7 @@ export class JobDraft {
         ...plain,
         ...(this.applies(source) ? model(this.value(source))?.spec : {}),
       };
-      return formValue(inherited, path) ?? SUGGESTED[path] ?? this.schema(path)?.default ??
-        this.schema(path)?.enum?.[0];
+      return formValue(inherited, path) ?? SUGGESTED[path] ?? this.schema(path)?.default;
     }
     if (FROM_PRESET.includes(path)) return valueAt(model(`${this.value("preset")}-v1`), path);
     if ((path === "min_steps" || path === "patience") && this.edits.has("epochs")) return 0;
@@ -124,8 +125,9 @@ export class JobDraft {
     }
     // A window that names its kind inherits nothing, so it is given whole.
     const kind = this.value("window.kind");
-    if (spec.window?.kind || spec.window?.[kind] !== undefined) {
+    if (["kind", "tail", kind].some((name) => name in (spec.window ?? {}))) {
       delete spec.window.kind;
+      delete spec.window.tail;
       spec.window[kind] = kind === "whole" || this.value(`window.${kind}`);
       if (this.applies("window.tail") && this.value("window.tail") === "drop") {
         spec.window.tail = "drop";

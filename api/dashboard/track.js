@@ -1,5 +1,5 @@
 // One result's index of frames, fetched a page at a time, so that its length does not matter.
-import { call } from "./api.js";
+import { call, Problem } from "./api.js";
 import { recentCache } from "./pace.js";
 
 /** @typedef {import("./types.js").Frame} Frame */
@@ -47,13 +47,9 @@ export class Track {
    * The clip's frame that holds the time, or the nearest.
    * @param {number} clip
    * @param {number} t_us
-   * @returns {Promise<Frame | undefined>}
    */
   async frameAt(clip, t_us) {
-    const [frame] = await this.fetch({ clip, t_us, limit: 1 }).catch((
-      error,
-    ) => (error.status === 404 ? [] : Promise.reject(error)));
-    return frame?.clip === clip ? frame : undefined;
+    return (await this.fetch({ clip, t_us, limit: 1 }))[0];
   }
 
   /**
@@ -61,10 +57,14 @@ export class Track {
    * @param {number} clip
    */
   async extent(clip) {
-    const [first, last] = await Promise.all([
-      this.frameAt(clip, -FAR_US),
-      this.frameAt(clip, FAR_US),
-    ]);
-    return first && last && { first, last };
+    try {
+      const [first, last] = await Promise.all(
+        [-FAR_US, FAR_US].map((t_us) => this.frameAt(clip, t_us)),
+      );
+      return { first, last };
+    } catch (error) {
+      if (error instanceof Problem && error.status === 422) return undefined;
+      throw error;
+    }
   }
 }

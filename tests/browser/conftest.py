@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.dashboard import CHROMIUM
 from support.product import Server
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 6_000
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error("CSP violation:", event.violatedDirective))"""
 
@@ -18,7 +19,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path="/usr/bin/chromium")
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture

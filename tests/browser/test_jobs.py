@@ -76,8 +76,11 @@ def test_the_page_goes_on_after_a_restart(own_server, visit):
     own_server.stop()
     lost = page.get_by_text("The connection to the server is lost")
     expect(lost).to_be_visible()
-    own_server.flags += ["--listen", own_server.url.removeprefix("http://")]
-    own_server.start()
+    old_url = own_server.url
+    own_server.start()  # on another port
+    page.route(
+        "**", lambda route: route.continue_(url=route.request.url.replace(old_url, own_server.url))
+    )
     expect(lost).to_be_hidden()
     own_server.run_job(type="encode", recordings=[recording], name="after")
     expect(page.locator("tbody tr")).to_have_text([re.compile("after.*Succeeded")])

@@ -44,7 +44,7 @@ def test_clips_are_played_side_by_side_past_those_without_grids(server, visit):
     dataset = server.post("/v1/datasets?name=d.zip", 201, data=archive).json()["id"]
     every = counts(server, 50_000, dataset=dataset)
     early = counts(server, 25_000, dataset=dataset, t_end_us=100_000)
-    page = visit(server, f"play/{early}?with={every}")
+    page = visit(server, f"play/{early}?with={every}", failures="422")
     captions = page.locator(".caption")
     expect(captions).to_contain_text(["bikes · bikes/a.raw"] * 2)
     button(page, "Next clip").click()

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from support import writers
 
+CHROMIUM = "/usr/bin/chromium"
 HOSTILE = "<img src=x onerror=alert(1)>.raw"
 
 
@@ -46,7 +47,8 @@ def drop(page, name, data):
     carried = page.evaluate_handle(
         """([name, text]) => {
             const carried = new DataTransfer();
-            carried.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+            const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+            carried.items.add(new File([bytes], name));
             return carried;
         }""",
         [name, base64.b64encode(data).decode()],
