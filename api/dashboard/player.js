@@ -17,7 +17,9 @@ const COMFORTABLE_GRIDS_PER_S = 15;
  * @param {import("./timeline.js").Clip} clip
  */
 function comfortableSpeed({ lanes, span_us }) {
-  const grids = Math.max(...lanes.map((lane) => (lane ? lane.last.n - lane.first.n + 1 : 1)));
+  const grids = Math.max(
+    ...lanes.map((lane) => (lane ? lane.last.place - lane.first.place + 1 : 1)),
+  );
   const most = Math.min(1, (Math.min(COMFORTABLE_GRIDS_PER_S, 2 * grids) * span_us) / 1e6 / grids);
   return SPEEDS.filter((speed) => speed <= most).pop() ?? SPEEDS[0];
 }

@@ -48,7 +48,7 @@ export class Timeline {
   async nextClip({ lanes }, direction) {
     const beyond = await Promise.all(
       lanes.map((lane, i) =>
-        lane && this.tracks[i].frame((direction > 0 ? lane.last : lane.first).n + direction)
+        lane && this.tracks[i].frame((direction > 0 ? lane.last : lane.first).place + direction)
       ),
     );
     const numbers = beyond.flatMap((frame) => (frame ? [direction * frame.clip] : []));
@@ -72,7 +72,7 @@ export class Timeline {
   }
 
   /**
-   * The next change of any track's frame within the clip. It goes by the frames' numbers, so it
+   * The next change of any track's frame within the clip. It goes by the frames' places, so it
    * also visits windows that start at the same time.
    * @param {Moment} moment @param {number} direction 1 or -1
    * @returns {Promise<Moment | undefined>}
@@ -81,7 +81,7 @@ export class Timeline {
     const startOf = (/** @type {Frame | undefined} */ frame, /** @type {number} */ i) =>
       frame ? frame.t_start_us - (clip.lanes[i]?.origin_us ?? 0) : NaN;
     const beside = await Promise.all(
-      frames.map((frame, i) => frame && this.tracks[i].frame(frame.n + direction)),
+      frames.map((frame, i) => frame && this.tracks[i].frame(frame.place + direction)),
     );
     const movable = beside.flatMap((frame, i) => (frame?.clip === clip.number ? [i] : []));
     if (movable.length === 0) return undefined;

@@ -9,6 +9,17 @@ const PAGE_FRAMES = 200;
 const KEPT_PAGES = 16;
 const FAR_US = Number.MAX_SAFE_INTEGER;
 
+/**
+ * A clip's frames in the order of their times, where the job listed its windows in another.
+ * @param {import("./types.js").Spec} spec
+ */
+function timeOrder({ window, stack }) {
+  /** @type {number[]} */
+  const ends_us = window.ends_us ?? [];
+  if (stack > 1 || ends_us.every((end_us, i) => i === 0 || ends_us[i - 1] <= end_us)) return null;
+  return [...ends_us.keys()].sort((a, b) => ends_us[a] - ends_us[b]);
+}
+
 export class Track {
   /** @param {import("./types.js").Job} job @param {AbortSignal} signal */
   static async open(job, signal) {
@@ -27,20 +38,26 @@ export class Track {
     this.path = path;
     this.about = about;
     this.signal = signal;
+    this.order = timeOrder(job.spec);
     /** @type {ReturnType<typeof recentCache<Frame[]>>} */
     this.pages = recentCache(KEPT_PAGES);
   }
 
   /** @param {import("./api.js").Query} query @returns {Promise<Frame[]>} */
   async fetch(query) {
-    return (await call(this.path, { query, signal: this.signal })).items;
+    /** @type {Frames} */
+    const { items } = await call(this.path, { query, signal: this.signal });
+    return items.map((frame) => ({ ...frame, place: frame.n }));
   }
 
-  /** @param {number} n @returns {Promise<Frame | undefined>} */
-  async frame(n) {
-    if (n < 0 || n >= this.about.count) return undefined;
+  /** @param {number} place @returns {Promise<Frame | undefined>} */
+  async frame(place) {
+    if (place < 0 || place >= this.about.count) return undefined;
+    const within = this.order ? place % this.order.length : 0;
+    const n = place - within + (this.order?.[within] ?? 0);
     const cursor = n - (n % PAGE_FRAMES);
-    return (await this.pages(cursor, () => this.fetch({ cursor, limit: PAGE_FRAMES })))[n - cursor];
+    const page = await this.pages(cursor, () => this.fetch({ cursor, limit: PAGE_FRAMES }));
+    return { ...page[n - cursor], place };
   }
 
   /**
@@ -49,7 +66,16 @@ export class Track {
    * @param {number} t_us
    */
   async frameAt(clip, t_us) {
-    return (await this.fetch({ clip, t_us, limit: 1 }))[0];
+    if (!this.order) return (await this.fetch({ clip, t_us, limit: 1 }))[0];
+    const [{ n: first }] = await this.fetch({ clip, limit: 1 });
+    const at = (/** @type {number} */ place) => /** @type {Promise<Frame>} */ (this.frame(place));
+    let [low, high] = [first, first + this.order.length - 1];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if ((await at(middle)).t_start_us <= t_us) low = middle;
+      else high = middle - 1;
+    }
+    return at(low);
   }
 
   /**

@@ -28,7 +28,7 @@
  * @property {string} created_at
  */
 
-/** @typedef {{n: number, t_start_us: number, t_end_us: number, events: number, clip: number, clip_name: string, label: number?}} Frame */
+/** @typedef {{n: number, place: number, t_start_us: number, t_end_us: number, events: number, clip: number, clip_name: string, label: number?}} Frame A Track adds `place`, its number in the order of time. */
 /** @typedef {{count: number, channels: number, width: number, height: number, ranges: number[][], colormap: string, class_names: string[], items: Frame[]}} Frames */
 
 /** @typedef {{start_us: number, end_us: number}} TimeRange The end is the first time after it. */

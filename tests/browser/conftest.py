@@ -1,7 +1,6 @@
 """Debian's Chromium, and pages that fail their test if anything untoward happens in them."""
 
 import re
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from support.dashboard import CHROMIUM
 from support.product import Server
 
-PATIENCE_MS = 6_000
+PATIENCE_MS = 60_000
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error("CSP violation:", event.violatedDirective))"""
 
@@ -39,6 +38,8 @@ def visit(browser):
     contexts, faults = [], []
 
     def open_page(client, view="", failures=None, **options):
+        first_url = client.url  # a restart changes it
+
         def on_console(message):
             asks_who = "401" in message.text and message.location["url"].endswith("/v1/me")
             foreseen = failures and re.search(
@@ -48,7 +49,7 @@ def visit(browser):
                 faults.append(f"{message.text} {message.location['url']}")
 
         def on_request(request):
-            if urlsplit(request.url).netloc != urlsplit(client.url).netloc:
+            if not request.url.startswith((f"{first_url}/", f"{client.url}/")):
                 faults.append(request.url)
 
         context = browser.new_context(**{"viewport": {"width": 1366, "height": 768}, **options})

@@ -16,7 +16,7 @@ def main() -> None:
         sync_playwright() as playwright,
     ):
         scene = Path(folder) / "simulated-scene.raw"
-        run("simulate", "-o", scene, "--width", 284, "--height", 180, "--seed", 3, "--speed", 200)
+        run("simulate", "-o", scene, "--width", 284, "--height", 165, "--seed", 3, "--speed", 200)
         spec = {"type": "encode", "recordings": [server.upload(scene)["id"]], "t_start_us": 0}
         learned = server.run_job(window={"duration_us": 50_000}, **spec)
         voxels = server.run_job(

@@ -57,7 +57,7 @@ def test_running_again_keeps_every_setting(server, recording, model, visit):
     for spec in (
         {"type": "encode", "model": model, "window": {"duration_us": 20_000}, "denoise": False},
         {"type": "encode", "model": model, "window": {"events": 300, "tail": "drop"}, "stack": 2},
-        {"type": "encode", "model": model, "representation": "voxel", "bins": 3, "name": "v"},
+        {"type": "encode", "representation": "voxel", "bins": 3, "name": "v"},
         {"type": "encode", "window": {"events": 50, "ends_us": [9000, 5000]}, "denoise": True},
         {"type": "encode", "window": {"whole": True}, "t_start_us": 0, "values": "raw"},
         {"type": "train", "epochs": 10, "layers": [4, 2], "learning_rate": 1e-7},

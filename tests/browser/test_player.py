@@ -38,6 +38,18 @@ def test_two_results_share_one_time_axis(server, visit):
     expect(absent).to_be_visible()
 
 
+def test_windows_listed_out_of_order_are_played_in_the_order_of_time(server, visit):
+    recordings = [server.upload(ui.clip(), name="clip.raw")["id"]]
+    window = {"duration_us": 5000, "ends_us": [90_000, 10_000, 50_000, 20_000]}
+    job = server.run_job(type="encode", recordings=recordings, window=window)
+    page = visit(server, f"jobs/{job['id']}")
+    for grid in (2, 4, 3, 1):
+        ui.expect_grids(page, grid)
+        button(page, "Next grid").click()
+    field(page, "Time").fill("42000")
+    ui.expect_grids(page, 3)
+
+
 def test_clips_are_played_side_by_side_past_those_without_grids(server, visit):
     starts = {"bikes/a.raw": 0, "cars/b.raw": 900_000, "cars/c.raw": 0}
     archive = archives.zip_({name: ui.clip(900, start_us=at) for name, at in starts.items()})
