@@ -4,8 +4,10 @@ import errno
 import itertools
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +80,13 @@ def check_outcome(publisher, acknowledged, problem, failed_call, error_number):
     return shown
 
 
+def empty_the_log(server):
+    """Else SQLite would now and then checkpoint within a publish. Those calls may fail unnoticed,
+    and would shift the numbers of the others."""
+    with closing(sqlite3.connect(server.data / "catalogue" / "catalogue.db")) as database:
+        database.execute("PRAGMA wal_checkpoint(RESTART)")
+
+
 def fail_each_call(tmp_path, kind, error_number, go_on, count=1):
     """A kill straight after the fault shows what a failed commit has left in SQLite's log, which
     the next commit would overwrite. With `go_on`, the server has to publish again first."""
@@ -87,6 +96,7 @@ def fail_each_call(tmp_path, kind, error_number, go_on, count=1):
         assert publisher.publish()[1] is None
         for nth in itertools.count(1):
             publisher.clear()
+            empty_the_log(server)
             with disk.failing(nth, error_number, count):
                 acknowledged, problem = publisher.publish()
             if not disk.failed_call:
