@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/json.h"
 #include "common/limits.h"
-#include "common/text.h"
 #include "storage/h5.h"
 
 enum { MAX_CHANNELS = 1 << 20, ELEMENTS_A_VISIT = 1024 };
@@ -184,13 +184,17 @@ uint64_t grid_reader_name_count(const GridReader *reader, const char *list) {
     return found ? shape.size[0] : 0;
 }
 
-char *grid_reader_name(const GridReader *reader, const char *list, uint64_t index, Error *err) {
+json_t *grid_reader_names(const GridReader *reader, const char *list, uint64_t first, size_t count,
+                          Error *err) {
     AUTO(h5) hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, H5T_VARIABLE);
     H5Tset_cset(type, H5T_CSET_UTF8);
-    char *stored = NULL;
-    TRY(read_list(reader, &stored, type, list, index, 1, err));
-    char *name = text_format(err, "%s", stored ? stored : "");
-    H5free_memory(stored);
-    return name;
+    AUTO(free) char **stored = allocate(count + 1, sizeof *stored, err);
+    TRY(stored && (count == 0 || read_list(reader, stored, type, list, first, count, err)));
+    json_auto_t *names = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(names, json_string(stored[i] ?: ""));
+        H5free_memory(stored[i]);
+    }
+    return json_made(json_array_size(names) == count ? TAKE(names) : NULL, err);
 }

@@ -2,6 +2,8 @@
 // A file that is foreign or damaged is ERR_UNREADABLE. One thread at a time.
 #pragma once
 
+#include <jansson.h>
+
 #include "storage/grid_file.h"
 #include "storage/sparse_deflate.h"
 
@@ -44,5 +46,6 @@ bool grid_reader_column(const GridReader *reader, int64_t *values, const char *n
                         size_t count, Error *err);
 // `list` is "clip_names" or "class_names". One that is absent has no names.
 uint64_t grid_reader_name_count(const GridReader *reader, const char *list);
-// Released with free().
-char *grid_reader_name(const GridReader *reader, const char *list, uint64_t index, Error *err);
+// An array of `count` strings.
+json_t *grid_reader_names(const GridReader *reader, const char *list, uint64_t first, size_t count,
+                          Error *err);

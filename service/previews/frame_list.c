@@ -73,9 +73,9 @@ static bool find_start(uint64_t *n, const GridReader *reader, const Survey *surv
     return true;
 }
 
-static json_t *read_name(const GridReader *reader, const char *list, uint64_t index, Error *err) {
-    AUTO(free) char *name = grid_reader_name(reader, list, index, err);
-    return name ? json_made(json_string(name), err) : NULL;
+static json_t *read_clip_name(const GridReader *reader, uint64_t clip, Error *err) {
+    json_auto_t *names = grid_reader_names(reader, "clip_names", clip, 1, err);
+    return json_incref(json_array_get(names, 0));
 }
 
 static json_t *list_items(const GridReader *reader, Span span, Error *err) {
@@ -93,7 +93,7 @@ static json_t *list_items(const GridReader *reader, Span span, Error *err) {
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || clips[i] != clips[i - 1]) {
             json_decref(clip_name);
-            TRY(clip_name = read_name(reader, "clip_names", (uint64_t)clips[i], err));
+            TRY(clip_name = read_clip_name(reader, (uint64_t)clips[i], err));
         }
         const uint64_t n = span.first + i;
         json_t *item = json_pack("{sI sI sI sI sI sO so}", "n", (json_int_t)n, names[T_START],
@@ -108,10 +108,8 @@ static json_t *list_items(const GridReader *reader, Span span, Error *err) {
 }
 
 static json_t *list_classes(const GridReader *reader, Error *err) {
-    json_auto_t *classes = json_array();
-    for (uint64_t i = 0, count = grid_reader_name_count(reader, "class_names"); i < count; i++)
-        TRY(json_array_append_new(classes, read_name(reader, "class_names", i, err)) == 0);
-    return TAKE(classes);
+    size_t count = grid_reader_name_count(reader, "class_names");
+    return grid_reader_names(reader, "class_names", 0, count, err);
 }
 
 static json_t *list_ranges(const Survey *survey) {
