@@ -94,7 +94,9 @@ export function jobSummary({ type, spec }) {
   const what = type === "train"
     ? "Training"
     : (REPRESENTATIONS[spec.representation] ?? spec.representation);
-  return `${what}, ${spec.window.whole ? "on" : "by"} ${windowSize(spec.window)}`;
+  const { whole, events, duration_us } = spec.window;
+  if (whole) return `${what}, whole clips`;
+  return `${what}, ${events ? `${count(events)}-event` : duration(duration_us)} windows`;
 }
 
 /** @param {import("./types.js").Job} job */

@@ -20,6 +20,9 @@ const HINTS = {
   epochs: "Left alone, it adapts to the input. Once changed, it is exact.",
   split: "Which of the dataset's clips to read.",
   denoise: "Removes background noise and hot pixels.",
+  "window.ends_us": "A list of times. Each ends one window.",
+  "window.tail": "It may be shorter than the others.",
+  validation_split: "The clips to validate on.",
   "window.kind": "Each window gives one grid.",
 };
 
@@ -89,6 +92,7 @@ export function jobControl(draft, { path, label }, onchange) {
     ? h("select", {}, options(choices))
     : h("input", { autocomplete: "off", spellcheck: "false", autocapitalize: "off" });
   const field = formField(label, control);
+  field.element.classList.toggle("whole", draft.schema(path)?.items?.type === "string");
   control.addEventListener("input", () => {
     const text = control.value.trim();
     if (text) draft.edits.set(path, parse(text, draft.schema(path)));

@@ -9,6 +9,7 @@ import { objectLink } from "./spec_facts.js";
 import { select } from "./widgets.js";
 
 /** @typedef {import("./types.js").Frame} Frame */
+/** @typedef {{bitmap: ImageBitmap, channel: number, colormap: string}} Picture */
 
 const COLORMAPS = ["viridis", "magma", "gray", "diverging"];
 const KEPT_PIXELS = 32e6;
@@ -26,7 +27,7 @@ export class Pane {
     this.track = track;
     this.look = { channel: 0, colormap: about.colormap };
     this.n = 0;
-    /** @type {ReturnType<typeof recentCache<ImageBitmap>>} */
+    /** @type {ReturnType<typeof recentCache<Picture>>} */
     this.pictures = recentCache(
       Math.min(MOST_KEPT_PICTURES, Math.ceil(KEPT_PIXELS / (about.width * about.height))),
     );
@@ -69,17 +70,18 @@ export class Pane {
   /** @param {Frame} frame */
   picture({ n }) {
     const { path, signal } = this.track;
-    const query = { ...this.look };
-    return this.pictures(
-      `${n} ${query.channel} ${query.colormap}`,
-      () => fetchPicture(`${path}/${n}.png`, { query, signal }),
-    );
+    const look = { ...this.look };
+    const load = async () => ({
+      ...look,
+      bitmap: await fetchPicture(`${path}/${n}.png`, { query: look, signal }),
+    });
+    return this.pictures(`${n} ${look.channel} ${look.colormap}`, load);
   }
 
   /**
    * @param {import("./timeline.js").Moment} moment
    * @param {number} index Of this pane.
-   * @param {ImageBitmap} [picture]
+   * @param {Picture} [picture]
    */
   show({ clip, t_us, frames }, index, picture) {
     const [frame, lane] = [frames[index], clip.lanes[index]];
@@ -90,7 +92,7 @@ export class Pane {
     const ended = frame.n === lane.last.n && own_us > frame.t_end_us;
     this.absent.hidden = frame.t_start_us <= own_us && !ended;
     this.n = frame.n;
-    draw(this.canvas, picture);
+    draw(this.canvas, picture.bitmap);
     const place = `Grid ${count(frame.n + 1)} of ${count(about.count)}`;
     const [from, to] = [frame.t_start_us, frame.t_end_us].map((edge_us) =>
       instant(edge_us - lane.origin_us, clip.span_us)
@@ -108,7 +110,7 @@ export class Pane {
     if (job.result?.clips > 1) {
       this.caption.append(h("span", { class: "origin", title: origin }, origin));
     }
-    const [low, high] = about.ranges[this.look.channel];
-    fill(this.key, legend(this.look.colormap, rounded(low), rounded(high)));
+    const [low, high] = about.ranges[picture.channel];
+    fill(this.key, legend(picture.colormap, rounded(low), rounded(high)));
   }
 }

@@ -101,10 +101,12 @@ def test_the_legend_has_the_colours_of_the_picture(server, visit):
     field(page, "Channel").select_option("Channel 1")
     for colormap in ("magma", "gray", "diverging", "viridis"):
         field(page, "Colour map").select_option(colormap)
-        ramp = page.locator(f".ramp.{colormap}")
-        gradient = ramp.evaluate("(ramp) => getComputedStyle(ramp).backgroundImage")
+        page.locator(f".ramp.{colormap}").wait_for()
+        gradient = page.evaluate(
+            "getComputedStyle(document.querySelector('.ramp')).backgroundImage"
+        )
         stops = np.array(re.findall(r"rgb\((\d+), (\d+), (\d+)\)", gradient), float)
-        low, high = map(float, page.locator(".legend").inner_text().split())
+        low, high = map(float, page.evaluate("document.querySelector('.legend').innerText").split())
         shares = (np.arange(1, 33) - low) / (high - low)
         wanted = [np.interp(shares, np.linspace(0, 1, len(stops)), part) for part in stops.T]
         drawn = page.locator("canvas").evaluate(
