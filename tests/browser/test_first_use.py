@@ -14,9 +14,13 @@ from support.product import run
 pytestmark = pytest.mark.browser
 
 
-@pytest.mark.parametrize("kind", ["own_server", "open_server"])
-def test_a_dropped_file_is_encoded_played_downloaded_and_deleted(kind, request, visit):
-    server = request.getfixturevalue(kind)
+@pytest.fixture(params=["own_server", "open_server"])
+def either_server(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_dropped_file_is_encoded_played_downloaded_and_deleted(either_server, visit):
+    server = either_server
     page = visit(server)
     expect(page.get_by_text("Drop a recording anywhere")).to_be_visible()
     ui.drop(page, HOSTILE, ui.clip())

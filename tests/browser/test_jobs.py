@@ -73,15 +73,7 @@ def test_the_page_goes_on_after_a_restart(own_server, visit):
     recording = own_server.upload(ui.clip(), name="clip.raw")["id"]
     page = visit(own_server, "jobs", failures="ERR_|401|503")
     ui.expect_title(page, "Jobs")
-    own_server.stop()
-    lost = page.get_by_text("The connection to the server is lost")
-    expect(lost).to_be_visible()
-    old_url = own_server.url
-    own_server.start()  # on another port
-    page.route(
-        "**", lambda route: route.continue_(url=route.request.url.replace(old_url, own_server.url))
-    )
-    expect(lost).to_be_hidden()
+    ui.restart(page, own_server)
     own_server.run_job(type="encode", recordings=[recording], name="after")
     expect(page.locator("tbody tr")).to_have_text([re.compile("after.*Succeeded")])
 

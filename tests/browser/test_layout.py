@@ -44,7 +44,7 @@ def views(server):
 
 @pytest.mark.parametrize(("width", "scheme"), [(375, "dark"), (1366, "light")])
 def test_no_view_scrolls_sideways_or_has_a_nameless_control(server, views, visit, width, scheme):
-    page = visit(server, viewport={"width": width, "height": 740}, color_scheme=scheme)
+    page = visit(server, "jobs", viewport={"width": width, "height": 740}, color_scheme=scheme)
     for view, part in views.items():
         ui.go(page, view)
         page.locator(part).first.wait_for(state="attached")

@@ -53,15 +53,40 @@ def test_an_ambiguous_file_is_read_again_without_a_second_transfer(own_server, v
     assert names(own_server, "uploads") == []
 
 
-def test_a_cancelled_upload_leaves_nothing(own_server, visit):
-    page = visit(own_server)
+def begin_slowly(page, data):
+    """Returns once some of the file is sent, with a function that lifts the limit on speed."""
+
+    def limit(bytes_per_s=-1):
+        speeds = {"downloadThroughput": -1, "uploadThroughput": bytes_per_s}
+        network.send("Network.emulateNetworkConditions", {"offline": False, "latency": 0, **speeds})
+
     ui.expect_title(page, "Recordings")
     network = page.context.new_cdp_session(page)
-    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 50_000}
     network.send("Network.enable")
-    network.send("Network.emulateNetworkConditions", slow)
-    ui.pick(page, {"long.raw": ui.clip(1_000_000)})
-    expect(field(page, "Uploads")).to_contain_text(re.compile(r"kB of 4[\d.]* MB"))
+    limit(50_000)
+    ui.pick(page, {"long.raw": data})
+    expect(field(page, "Uploads")).to_contain_text(re.compile(r"\d\d[\d.]* kB of 4[\d.]* MB"))
+    return limit
+
+
+def test_a_cancelled_upload_leaves_nothing(own_server, visit):
+    page = visit(own_server)
+    begin_slowly(page, ui.clip(1_000_000))
     with page.expect_response(lambda answer: answer.request.method == "DELETE"):
         button(page, "Cancel").click()
     assert names(own_server, "uploads") == names(own_server, "recordings") == []
+
+
+def test_a_broken_upload_goes_on_where_it_stopped(own_server, visit):
+    data = ui.clip(1_000_000)
+    page = visit(own_server, failures="ERR_|401|503")
+    lift_limit = begin_slowly(page, data)
+    ui.restart(page, own_server)
+    lift_limit()
+    [upload] = own_server.get("/v1/uploads").json()["items"]
+    with page.expect_request(lambda request: request.method == "PATCH") as sent:
+        button(page, "Try again").click()
+    assert sent.value.headers["upload-offset"] == str(upload["offset"])
+    expect(link(page, "long.raw")).to_be_visible()
+    [recording] = own_server.get("/v1/recordings").json()["items"]
+    assert own_server.get(f"/v1/recordings/{recording['id']}/content").content == data

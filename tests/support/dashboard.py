@@ -32,7 +32,23 @@ def expect_title(page, text):
 
 
 def go(page, view):
+    """Opens another view, and waits until it has replaced this one."""
+    old = page.wait_for_selector("main:not([aria-busy]) .heading")
     page.evaluate("view => location.hash = `#/${view}`", view)
+    old.wait_for_element_state("hidden")
+
+
+def restart(page, server):
+    """Restarts the server, and leads the page's requests to its new port."""
+    lost = page.get_by_text("The connection to the server is lost")
+    old_url = server.url
+    server.stop()
+    expect(lost).to_be_visible()
+    server.start()
+    page.route(
+        "**", lambda route: route.continue_(url=route.request.url.replace(old_url, server.url))
+    )
+    expect(lost).to_be_hidden()
 
 
 def pick(page, files):
