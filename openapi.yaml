@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: event-lstm
-  version: 0.1.0
+  version: 0.2.0
   summary: Turns event-camera recordings into learned 2D grids (LSTM-TS).
   description: >-
     Upload a recording, submit a train or an encode job, and download its artifact. Every GET also
@@ -1875,7 +1875,7 @@ components:
         status: {const: ok}
         version: {type: string}
       examples:
-        - {status: ok, version: 0.1.0}
+        - {status: ok, version: 0.2.0}
 
     ErrorCode:
       type: string

@@ -1,3 +1,3 @@
 #pragma once
 
-#define EVENT_LSTM_VERSION "0.1.0"
+#define EVENT_LSTM_VERSION "0.2.0"

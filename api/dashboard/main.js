@@ -69,7 +69,7 @@ function runSession() {
       offline,
       uploadTray(signal),
       main,
-      announcer,
+      fill(announcer), // empty of the last user's news
     );
     session.addEventListener(
       "refused",
