@@ -4,7 +4,7 @@ PYTEST_FLAGS ?=
 WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-QUICK = 'not torch and not browser and not slow'
+QUICK = 'not (torch or browser or slow or cluster or system)'
 
 .PHONY: test test-browser test-sanitize test-threads test-torch test-slow test-ci test-full
 
@@ -55,7 +55,7 @@ test-slow: setup-test ## run 200 kills, a soak of ten minutes and 400 million ev
 
 CI_STAGES := test lint test-sanitize test-threads test-fuzz test-torch test-browser
 test-ci: STAGES = $(CI_STAGES)
-test-full: STAGES = $(CI_STAGES) test-slow
+test-full: STAGES = $(CI_STAGES) test-slow test-cluster test-arm test-install test-image test-chroot
 test-ci: ## run every linter, and every test but the slow ones
 test-full: ## run every test and linter
 test-ci test-full:
