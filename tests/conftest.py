@@ -19,6 +19,13 @@ def own_server(tmp_path):
         yield running
 
 
+@pytest.fixture
+def single(tmp_path):
+    """A server with one worker, so that jobs queue."""
+    with Server(tmp_path / "data", "--workers", 1, "--threads", 1) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public recordings and datasets, which is not part of the project."""

@@ -5,7 +5,7 @@ import { jobField } from "./schema.js";
 
 /** @typedef {import("./types.js").Spec} Spec */
 
-export const WINDOW_KINDS = ["events", "duration_us", "whole"];
+const WINDOW_KINDS = ["events", "duration_us", "whole"];
 /** @type {Spec} Sizes to start from, where the user picks another kind of window than the default. */
 const SUGGESTED = { "window.events": 10000, "window.duration_us": 50000 };
 const FROM_MODEL = /^(window|denoise|polarity|downscale)\b/;

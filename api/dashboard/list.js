@@ -33,7 +33,7 @@ export const nameColumn = (collection) => [
 export const BY_NAME = { name: "name", label: "Exact name" };
 
 /** @template T @param {Column<T>[]} columns @param {T[]} items */
-export function table(columns, items) {
+function table(columns, items) {
   const titles = columns.map(([title, , look]) => h("th", { scope: "col", class: look }, title));
   const rows = items.map((item) =>
     h("tr", {}, columns.map(([, cell, look]) => h("td", { class: look }, cell(item))))

@@ -12,7 +12,7 @@ const MOST_LISTED = 12;
 const names = recentCache(1000);
 
 /** @param {string} collection @param {string} id */
-export function nameOf(collection, id) {
+function nameOf(collection, id) {
   const lookUp = () =>
     call(`${collection}/${id}`).then(
       ({ name }) => name,

@@ -5,7 +5,6 @@
 #include "api/http/reply.h"
 #include "api/http/router.h"
 #include "common/clock.h"
-#include "common/embedded.h"
 #include "common/json.h"
 #include "common/version.h"
 
@@ -15,14 +14,6 @@ static const double WAIT_SLICE_SECONDS = 2;
 static bool get_health(Request *request, Error *err) {
     json_t *health = json_pack("{ss ss}", "status", "ok", "version", EVENT_LSTM_VERSION);
     return reply_json(request, MHD_HTTP_OK, json_made(health, err), err);
-}
-
-static bool get_openapi(Request *request, Error *err) {
-    const Embedded *file = embedded_find("openapi.yaml");
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(file->size, (void *)file->data, MHD_RESPMEM_PERSISTENT);
-    return reply_with(request, MHD_HTTP_OK, response, err) &&
-           reply_header(request, err, "Content-Type", "application/yaml");
 }
 
 static bool get_caller(Request *request, Error *err) {
@@ -130,7 +121,6 @@ static const Field *clip_options(Kind kind) {
 // clang-format off
 const Route object_routes[] = {
     {GET,        "/healthz",                    .handle = get_health},
-    {GET,        "/openapi.yaml",               .handle = get_openapi},
     {GET,        "/v1/me",                      .handle = get_caller},
 
     {GET,        "/v1/recordings",              list_objects,  KIND_RECORDING, .query = library_list_fields},

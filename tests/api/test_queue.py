@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from support.product import Server
 from support.serving import (
     ENDLESS,
     blobs,
@@ -21,13 +20,6 @@ from support.serving import (
     start_endless,
     until,
 )
-
-
-@pytest.fixture
-def single(tmp_path):
-    """A server with one worker, so that jobs queue."""
-    with Server(tmp_path / "data", "--workers", 1, "--threads", 1) as running:
-        yield running
 
 
 def cancel(server, job, expect=200):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support.jobs import artifact, datasets, encoded
-from support.product import Server, run
+from support.product import run
 from support.serving import (
     ENDLESS,
     blobs,
@@ -26,12 +26,6 @@ from support.serving import (
     until,
 )
 from support.wire import problem
-
-
-@pytest.fixture
-def single(tmp_path):
-    with Server(tmp_path / "data", "--workers", 1, "--threads", 1) as running:
-        yield running
 
 
 def folder(server, job):

@@ -18,10 +18,6 @@ static inline Value split_double(double number) {
     return (Value){whole, billionths, VALUE_REAL};
 }
 
-Value value_from_double(double number) {
-    return split_double(number);
-}
-
 static double half_to_double(uint64_t bits) {
     int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
     if (exponent == 31)

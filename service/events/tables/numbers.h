@@ -19,7 +19,6 @@ NumberType number_type(NumberKind kind, size_t bytes, bool big_endian);
 // int64_t, becomes VALUE_MISSING; the result is false if there was any.
 bool numbers_load(Value *values, const uint8_t *first, size_t stride, size_t count,
                   NumberType type);
-Value value_from_double(double number);
 
 // How far apart the numbers of that type are around `magnitude`; 0 for integers.
 double number_spacing(NumberType type, double magnitude);
