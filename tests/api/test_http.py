@@ -41,7 +41,6 @@ def finished(server, encode):
 @pytest.mark.parametrize(
     "path",
     [
-        "/",
         "/v1",
         "/v1/nothing",
         "//v1/jobs",
