@@ -1,5 +1,12 @@
 # `make` builds $(BUILD)/event-lstm. `make help` lists the other targets.
 
+# Debian 12 and 13 have no GCC 16. There, `make setup` installs their Clang 22.
+GCC := $(shell scripts/find-gcc)
+CLANG := clang-22
+ifeq ($(origin CC),default)
+CC := $(or $(GCC),$(CLANG))
+endif
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # For example SANITIZE=address,undefined; give each setting its own BUILD folder.
@@ -11,8 +18,8 @@ PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAG
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla
-COMPILE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread -fno-math-errno \
-           $(WARNINGS) $(PACKAGE_CFLAGS)
+COMPILE := -std=gnu23 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -include common/compiler.h \
+           -pthread -fno-math-errno $(WARNINGS) $(PACKAGE_CFLAGS)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # gcc's shared UBSan runtime ignores log_path beside ASan's. clang links both statically anyway.
 RUNTIMES = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
@@ -59,7 +66,7 @@ $(BUILD)/generated/openapi.json: openapi.yaml
 $(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(wildcard migrations models api/dashboard)
 	@mkdir -p $(@D)
 	@echo "EMBED"
-	@scripts/embed $(EMBEDDED) | $(CC) -I. -x c -c -o $@ -
+	@scripts/embed $(EMBEDDED) | $(CC) $(COMPILE) $(CFLAGS) -x c -c -o $@ -
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)

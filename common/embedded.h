@@ -9,8 +9,8 @@ typedef struct {
     size_t size;
 } Embedded;
 
-// Each folder's files are sorted by path. Ends with an entry whose path is NULL.
+// Each folder's files are sorted by path. Ends with an entry whose path is null.
 extern const Embedded embedded_files[];
 
-// NULL if no file has that path.
+// Null if no file has that path.
 const Embedded *embedded_find(const char *path);

@@ -12,8 +12,8 @@ static const struct {
 } codes[] = {ERROR_CODES(ERROR_ROW)};
 
 // The formatted text, then `rest` after a colon. Any argument may point into err->detail.
-__attribute__((format(printf, 3, 0))) static void describe(Error *err, const char *rest,
-                                                           const char *format, va_list args) {
+[[gnu::format(printf, 3, 0)]] static void describe(Error *err, const char *rest, const char *format,
+                                                   va_list args) {
     char text[sizeof err->detail];
     size_t used = (size_t)vsnprintf(text, sizeof text, format, args);
     if (*rest && used < sizeof text)

@@ -1,8 +1,7 @@
-// A function that can fail takes `Error *err` last, and returns false or NULL once it has filled
+// A function that can fail takes `Error *err` last, and returns false or null once it has filled
 // it.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 // X(constant, the stable `code` that clients see, HTTP status)
@@ -42,18 +41,20 @@ typedef struct {
     char detail[768];
 } Error;
 
-void error_set(Error *err, ErrorCode code, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]]
+void error_set(Error *err, ErrorCode code, const char *format, ...);
 // Appends strerror(errno); the code follows from errno (a full disk is ERR_NO_SPACE).
-void error_set_errno(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void error_set_errno(Error *err, const char *format, ...);
 // Puts "context: " before the detail.
-void error_add_context(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void error_add_context(Error *err, const char *format, ...);
 
 const char *error_name(ErrorCode code);
 ErrorCode error_from_name(const char *name); // ERR_INTERNAL if unknown
 unsigned error_http_status(ErrorCode code);
 
-// Statements that leave the calling function with 0, which is both false and NULL.
+// Statements that leave the calling function with 0, which is both false and null.
 #define LEAVE_AFTER(call)                                                                          \
     do {                                                                                           \
         call;                                                                                      \

@@ -9,7 +9,7 @@
 
 json_t *log_text(const char *text) {
     AUTO(free) char *copy = strdup(text);
-    return copy ? json_string(text_printable(copy)) : NULL;
+    return copy ? json_string(text_printable(copy)) : nullptr;
 }
 
 // A token is "elt_" and hex digits. A ticket ends with a dot and the hex digits of its signature,

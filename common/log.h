@@ -2,11 +2,10 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
 
 typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } LogLevel;
 
-// Safe on any thread. Takes over `fields`, an object or NULL:
+// Safe on any thread. Takes over `fields`, an object or null:
 //   log_entry(LOG_LEVEL_INFO, "request", json_pack("{so si}", "path", log_text(url), "status",
 //   200));
 void log_entry(LogLevel level, const char *message, json_t *fields);

@@ -12,7 +12,7 @@ DEFINE_AUTO(FILE, fclose)
 static int64_t read_limit(const char *path) {
     AUTO(fclose) FILE *file = fopen(path, "re");
     char text[32];
-    int64_t bytes = file && fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0;
+    int64_t bytes = file && fgets(text, sizeof text, file) ? strtoll(text, nullptr, 10) : 0;
     return bytes > 0 ? bytes : INT64_MAX;
 }
 
@@ -29,7 +29,7 @@ static int64_t group_limit(const char *mount, char *group, const char *name) {
     return least;
 }
 
-int64_t machine_memory_bytes(void) {
+int64_t machine_memory_bytes() {
     static const struct {
         const char *label, *mount, *name;
     } versions[] = {{"::", "/sys/fs/cgroup", "memory.max"},

@@ -1,5 +1,6 @@
 #include "common/memory.h"
 
+#include <stdckdint.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,10 +19,9 @@ void *allocate(size_t count, size_t size, Error *err) {
 }
 
 void *allocate_aligned(size_t count, size_t size, Error *err) {
-    void *memory = NULL;
+    void *memory = nullptr;
     size_t bytes;
-    if (!__builtin_mul_overflow(MAX(count, 1), size, &bytes) &&
-        posix_memalign(&memory, CACHE_LINE, bytes) == 0)
+    if (!ckd_mul(&bytes, MAX(count, 1), size) && posix_memalign(&memory, CACHE_LINE, bytes) == 0)
         memset(memory, 0, bytes);
     return checked(memory, count, size, err);
 }

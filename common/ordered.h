@@ -10,7 +10,7 @@ typedef struct {
     // that they own are allocated once. At most a few items a thread exist.
     size_t item_size, scratch_size;
     void (*release_item)(void *item);
-    void (*release_scratch)(void *scratch); // may be NULL
+    void (*release_scratch)(void *scratch); // may be null
     // Fills the next item, or sets `done`.
     bool (*plan)(void *context, void *item, bool *done, Error *err);
     bool (*work)(void *context, void *item, void *scratch, Error *err);

@@ -54,7 +54,7 @@ static void *consume_all(void *argument) {
             pthread_cond_wait(&relay->changed, &relay->lock);
             continue;
         }
-        __auto_type buffer = relay->ring[relay->consumed % RING];
+        auto buffer = relay->ring[relay->consumed % RING];
         pthread_mutex_unlock(&relay->lock);
         bool passed = relay->consume(relay->context, buffer.data, buffer.size, &relay->failure);
         pthread_mutex_lock(&relay->lock);
@@ -63,7 +63,7 @@ static void *consume_all(void *argument) {
         if (waiting == BURST || waiting == 0 || !passed)
             pthread_cond_broadcast(&relay->changed);
     }
-    return NULL;
+    return nullptr;
 }
 
 // Where the system has no thread to give, the caller's goes on as before.
@@ -120,7 +120,7 @@ void relay_free(Relay *relay) {
         return;
     if (relay->has_thread) {
         close_ring(relay);
-        pthread_join(relay->thread, NULL);
+        pthread_join(relay->thread, nullptr);
     }
     for (size_t i = 0; i < RING; i++)
         free(relay->ring[i].data);

@@ -3,7 +3,8 @@
 #include "common/error.h"
 
 // A new formatted string, released with free().
-char *text_format(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+char *text_format(Error *err, const char *format, ...);
 
 // Replaces control characters and bytes that are not UTF-8 with '?', in place, so that the text
 // can go into JSON, a log or a terminal. Returns `text`.

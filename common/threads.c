@@ -13,7 +13,7 @@ typedef struct {
     Error *err;
 } Team;
 
-int threads_available(void) {
+int threads_available() {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
@@ -23,7 +23,7 @@ static void *member(void *argument) {
     Error err;
     if (!team->work(team->context, &err) && !atomic_exchange(&team->failed, true))
         *team->err = err;
-    return NULL;
+    return nullptr;
 }
 
 bool threads_run(int count, bool (*work)(void *context, Error *err), void *context, Error *err) {
@@ -31,10 +31,10 @@ bool threads_run(int count, bool (*work)(void *context, Error *err), void *conte
     AUTO(free) pthread_t *others = allocate((size_t)count, sizeof *others, err);
     TRY(others);
     int started = 0;
-    while (started < count - 1 && pthread_create(&others[started], NULL, member, &team) == 0)
+    while (started < count - 1 && pthread_create(&others[started], nullptr, member, &team) == 0)
         started++;
     member(&team);
     while (started > 0)
-        pthread_join(others[--started], NULL);
+        pthread_join(others[--started], nullptr);
     return !team.failed;
 }

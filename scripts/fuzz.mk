@@ -21,7 +21,7 @@ $(BUILD)/fuzz-replay $(BUILD)/libfuzzer: $(HARNESS) $(LIBRARY)
 
 fuzz: setup-test ## fuzz each parser for FUZZ_SECONDS, JOBS at a time
 	@scripts/install-packages fuzz
-	@$(MAKE) $(PARALLEL) BUILD=$(FUZZ) CC=clang CPPFLAGS=-DFUZZING SOURCES='$(FUZZ_SOURCES)' \
+	@$(MAKE) $(PARALLEL) BUILD=$(FUZZ) CC=$(CLANG) CPPFLAGS=-DFUZZING SOURCES='$(FUZZ_SOURCES)' \
 	    SANITIZE=address,undefined,fuzzer-no-link $(FUZZ)/libfuzzer
 	@PYTHONPATH=tests $(VENV)/bin/python -m fuzz.seeds $(FUZZ_CORPUS)
 	@$(MAKE) $(PARALLEL) --keep-going fuzz-targets

@@ -9,17 +9,17 @@ DENO = DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno
 .PHONY: format lint lint-format lint-python lint-js lint-shell lint-tidy lint-gcc lint-clang objects
 
 format: setup-lint ## format all C, Python and JavaScript
-	clang-format -i $(C_FILES)
+	clang-format-22 -i $(C_FILES)
 	$(VENV)/bin/ruff check --quiet --select I --fix .
 	$(VENV)/bin/ruff format --quiet .
 	$(DENO) fmt --quiet
 
 lint: setup-lint setup-torch ## check formatting, types and warnings of all C, Python, JavaScript and shell
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
-	    lint-format lint-python lint-js lint-shell lint-tidy lint-gcc lint-clang
+	    lint-format lint-python lint-js lint-shell lint-tidy $(if $(GCC),lint-gcc) lint-clang
 
 lint-format:
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format-22 --dry-run --Werror $(C_FILES)
 
 # mypy reads PyTorch's types from its environment.
 lint-python:
@@ -39,10 +39,12 @@ lint-tidy: $(addprefix tidy/,$(C_UNITS))
 
 # Without carets, clang does not count aloud the warnings that it hid in system headers.
 tidy/%.c: %.c
-	@clang-tidy --quiet $< -- $(COMPILE) $(call isa_flags,$<) -fno-caret-diagnostics
+	@clang-tidy-22 --quiet $< -- $(COMPILE) $(call isa_flags,$<) -fno-caret-diagnostics
 
 # Some warnings come from the optimiser, so these are real builds.
-lint-gcc lint-clang: lint-%:
-	@$(MAKE) --silent BUILD=$(BUILD)/$@ CC=$* CFLAGS='-O2 -Werror' objects
+lint-gcc: COMPILER = $(GCC)
+lint-clang: COMPILER = $(CLANG)
+lint-gcc lint-clang:
+	@$(MAKE) --silent BUILD=$(BUILD)/$@ CC=$(COMPILER) CFLAGS='-O2 -Werror' objects
 
 objects: $(patsubst %.c,$(BUILD)/obj/%.o,$(C_UNITS))

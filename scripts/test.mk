@@ -1,7 +1,7 @@
 # The test suites. PYTEST_FLAGS='-k upload' narrows a run.
 
 PYTEST_FLAGS ?=
-WITH_BINARY = EVENT_LSTM_BINARY=$(abspath $(BINARY))
+WITH_BINARY = CC='$(CC)' EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 QUICK = 'not (torch or browser or slow or cluster or system)'
@@ -13,10 +13,14 @@ test: setup-test ## run the C unit tests and the Python tests that need no PyTor
 	@$(MAKE) --no-print-directory unit
 	$(WITH_BINARY) $(VENV)/bin/python $(PYTEST) -m $(QUICK)
 
+# Clang's runtimes are packaged apart from it.
+SETUP_SANITIZERS = $(if $(findstring clang,$(CC)),scripts/install-packages fuzz)
+
 # Every process writes its report to a file, so that none is lost with a child's stderr, or taken
 # for an exit code that a test expects.
 REPORTS = $(abspath $(BUILD))/sanitize/reports
 test-sanitize: ## run the same under AddressSanitizer, LeakSanitizer and UBSan
+	@$(SETUP_SANITIZERS)
 	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
 	@ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1:exitcode=99:log_path=$(REPORTS)/asan \
 	UBSAN_OPTIONS=print_stacktrace=1:exitcode=99:log_path=$(REPORTS)/ubsan \
@@ -32,6 +36,7 @@ SERVER_TESTS := connections fairness http http_downloads http_uploads import_thr
                 monitoring queue recovery resume retries tickets tls tus
 THREAD_TESTS ?= $(if $(filter test-ci,$(SUITE)),$(SERVER_TESTS:%=tests/api/test_%.py),tests/api)
 test-threads: setup-test ## run the API tests under ThreadSanitizer
+	@$(SETUP_SANITIZERS)
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/threads SANITIZE=thread all
 	@rm -rf $(THREAD_REPORTS) && mkdir -p $(THREAD_REPORTS)
 	@TSAN_OPTIONS=atexit_sleep_ms=0:allocator_may_return_null=1:exitcode=99:log_path=$(THREAD_REPORTS)/tsan \

@@ -54,7 +54,7 @@ bool blobs_collect(Blobs *blobs, Error *err) {
     json_auto_t *done =
         database_change(blobs->database, COMMIT_LAZY, "DELETE FROM released_blobs WHERE seq <= ?1",
                         PARAMETERS(json_string_value(json_array_get(released, 0))), err);
-    return done != NULL;
+    return done != nullptr;
 }
 
 static char *name_blob(char blob[BLOB_NAME_SIZE], const char *scratch_name, size_t index) {
@@ -159,8 +159,8 @@ static bool sweep_folder(const Blobs *blobs, const char *name, Error *err) {
 }
 
 static bool sweep_scratch(const Blobs *blobs, Error *err) {
-    AUTO(free) struct dirent **entries = NULL;
-    int count = scandir(blobs->scratch, &entries, NULL, NULL);
+    AUTO(free) struct dirent **entries = nullptr;
+    int count = scandir(blobs->scratch, &entries, nullptr, nullptr);
     if (count < 0)
         FAIL_ERRNO(err, "cannot list the scratch folders");
     bool ok = true;
@@ -185,7 +185,7 @@ static bool claim_store(const Blobs *blobs, const char *folder, Error *err) {
     TRY(id_generate(id, "", err) && file_publish(folder, STORE_ID_NAME, id, err));
     json_auto_t *done = database_change(blobs->database, COMMIT_DURABLE,
                                         "INSERT INTO store VALUES (?1)", PARAMETERS(id), err);
-    return done != NULL;
+    return done != nullptr;
 }
 
 Blobs *blobs_open(const char *folder, Database *database, Error *err) {

@@ -11,7 +11,7 @@
 // A list's page ends early once it is this large.
 enum { MAX_PAGE_BYTES = 16 << 20 };
 
-// An object is two columns: its document, and a job's recordings or NULL.
+// An object is two columns: its document, and a job's recordings or null.
 #define STORED_DOCUMENT "document, NULL"
 #define JOB_DOCUMENT                                                                               \
     "json_object('id', id, 'type', type, 'name', name, 'status', status, 'spec', json(spec),"      \
@@ -34,8 +34,7 @@ enum { MAX_PAGE_BYTES = 16 << 20 };
         ") LIMIT 1",                                                                               \
     .delete = "DELETE FROM " table " WHERE id = ?1 RETURNING seq"
 #define FILE_TABLE(table, more)                                                                    \
-    TABLE(table, STORED_DOCUMENT),                                                                 \
-        .locate = LOCATION(table, more),                                                           \
+    TABLE(table, STORED_DOCUMENT), .locate = LOCATION(table, more),                                \
         .share = "UPDATE " table " SET document = json_set(document, '$.shared', json(?2))"        \
                  " WHERE id = ?1 RETURNING seq"
 #define PLAIN_TABLE(table)                                                                         \
@@ -164,7 +163,7 @@ bool catalogue_expire(Database *database, bool *any, Error *err) {
     Parameters now = PARAMETERS(clock_timestamp(text));
     TRY(database_has_row(database, "SELECT 1 " EXPIRED " LIMIT 1", now, any, err));
     json_auto_t *done =
-        *any ? database_change(database, COMMIT_DURABLE, "DELETE " EXPIRED, now, err) : NULL;
+        *any ? database_change(database, COMMIT_DURABLE, "DELETE " EXPIRED, now, err) : nullptr;
     return !*any || done;
 }
 
@@ -218,7 +217,7 @@ static void write_select(FILE *sql, Kind kind, const char *const *filters) {
 static void write_list_sql(FILE *sql, const char *viewer, Kind kind, const char *const *filters) {
     bool narrow = false;
     for (size_t i = 0; i < NARROW_FILTERS; i++)
-        narrow |= filters[i] != NULL;
+        narrow |= filters[i] != nullptr;
     write_select(sql, kind, filters);
     if (viewer && narrow) {
         fputs(" AND (+owner = ?12 OR shared)", sql);
@@ -265,6 +264,6 @@ json_t *catalogue_list(Database *database, const char *viewer, Kind kind, const 
     for (size_t row = 0; row < shown; row++)
         json_array_append(items, assemble(values, COLUMNS * row + 1));
     json_int_t last = json_integer_value(json_array_get(values, COLUMNS * (shown - 1)));
-    const char *next = rows > shown || cut_short ? SQL_INTEGER(last) : NULL;
+    const char *next = rows > shown || cut_short ? SQL_INTEGER(last) : nullptr;
     return json_made(json_pack("{so ss?}", "items", items, "next", next), err);
 }

@@ -8,7 +8,7 @@
 #include "storage/users.h"
 
 // A `viewer` is a user's name, and sees that user's objects and the shared ones. This sees all.
-#define ANY_VIEWER NULL
+#define ANY_VIEWER nullptr
 
 // Each is ERR_NOT_FOUND if there is no such object, or the viewer cannot see it.
 json_t *catalogue_get(Database *database, const char *viewer, Kind kind, const char *id,
@@ -26,7 +26,7 @@ bool catalogue_expire(Database *database, bool *any, Error *err);
 // {"jobs": {status: count}, "objects": {noun: count}, "stored_bytes"}
 json_t *catalogue_statistics(Database *database, Error *err);
 
-// A filter that is NULL lets everything through.
+// A filter that is null lets everything through.
 typedef struct {
     int64_t limit;
     const char *cursor; // an earlier page's "next"
@@ -45,8 +45,8 @@ typedef struct {
     json_t *document; // gains "owner" and "shared"
     const char *blob;
     const char *events_blob; // a recording's or a dataset's
-    const char *blob_owner;  // the object of this kind whose blob it shares, or NULL
-    // A further change in the same transaction, before the quota is checked; `run` may be NULL.
+    const char *blob_owner;  // the object of this kind whose blob it shares, or null
+    // A further change in the same transaction, before the quota is checked; `run` may be null.
     struct {
         bool (*run)(Connection *writer, void *context, Error *err);
         void *context;

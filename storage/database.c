@@ -40,7 +40,7 @@ struct Database {
 
 // SQLite does not pass on the cause of a failed commit, but its log file remembers.
 static int system_error(sqlite3 *sqlite) {
-    sqlite3_file *log = NULL;
+    sqlite3_file *log = nullptr;
     int cause = 0;
     sqlite3_file_control(sqlite, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
     if (sqlite3_extended_errcode(sqlite) == SQLITE_IOERR_FSYNC && log && log->pMethods)
@@ -62,7 +62,7 @@ static bool fail_sqlite(const Connection *connection, Error *err) {
 }
 
 static bool run_script(Connection *connection, const char *sql, Error *err) {
-    return sqlite3_exec(connection->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ||
+    return sqlite3_exec(connection->sqlite, sql, nullptr, nullptr, nullptr) == SQLITE_OK ||
            fail_sqlite(connection, err);
 }
 
@@ -74,7 +74,7 @@ static void connection_close(Connection *connection) {
 }
 
 static bool connection_open(Connection *connection, const char *path, int flags, Error *err) {
-    if (sqlite3_open_v2(path, &connection->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL) !=
+    if (sqlite3_open_v2(path, &connection->sqlite, flags | SQLITE_OPEN_NOMUTEX, nullptr) !=
         SQLITE_OK) {
         fail_sqlite(connection, err);
         LEAVE_AFTER(connection_close(connection));
@@ -90,7 +90,7 @@ static sqlite3_stmt *prepared(Connection *connection, const char *sql, Error *er
     TRY(RESERVE(connection->statements, connection->statements.count + 1, err));
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v3(connection->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement,
-                           NULL) != SQLITE_OK)
+                           nullptr) != SQLITE_OK)
         LEAVE_AFTER(fail_sqlite(connection, err));
     return connection->statements.items[connection->statements.count++] = statement;
 }
@@ -102,7 +102,7 @@ static json_t *column_value(sqlite3_stmt *statement, int column) {
     const char *text = (const char *)sqlite3_column_text(statement, column);
     size_t size = (size_t)sqlite3_column_bytes(statement, column);
     return text && size > 0 && !*text ? json_stringn_nocheck(text, size)
-                                      : json_loads(text, JSON_DECODE_ANY, NULL);
+                                      : json_loads(text, JSON_DECODE_ANY, nullptr);
 }
 
 static bool append_row(json_t *values, size_t *bytes, sqlite3_stmt *statement, Error *err) {
@@ -139,7 +139,7 @@ json_t *sql_page(Connection *connection, const char *sql, Parameters parameters,
 }
 
 json_t *sql_values(Connection *connection, const char *sql, Parameters parameters, Error *err) {
-    return sql_page(connection, sql, parameters, SIZE_MAX, &(bool){0}, err);
+    return sql_page(connection, sql, parameters, SIZE_MAX, &(bool){}, err);
 }
 
 json_t *sql_value(Connection *connection, const char *sql, Parameters parameters, Error *err) {
@@ -150,7 +150,7 @@ json_t *sql_value(Connection *connection, const char *sql, Parameters parameters
 
 bool sql_run(Connection *connection, const char *sql, Parameters parameters, Error *err) {
     json_auto_t *values = sql_values(connection, sql, parameters, err);
-    return values != NULL;
+    return values != nullptr;
 }
 
 static Connection *take_reader(Database *database) {
@@ -219,7 +219,7 @@ bool database_settle(Database *database, Error *err) {
 void database_release(Connection *connection) {
     Database *database = connection->database;
     if (connection->sqlite && !sqlite3_get_autocommit(connection->sqlite))
-        sqlite3_exec(connection->sqlite, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(connection->sqlite, "ROLLBACK", nullptr, nullptr, nullptr);
     if (connection == &database->writer) {
         flock(database->write_lock_fd, LOCK_UN);
         database->writes++;
@@ -241,7 +241,7 @@ bool database_has_row(Database *database, const char *sql, Parameters parameters
                       Error *err) {
     json_auto_t *value = database_query(database, sql, parameters, err);
     *has_row = !json_is_null(value);
-    return value != NULL;
+    return value != nullptr;
 }
 
 json_t *database_change(Database *database, Durability durability, const char *sql,
@@ -258,7 +258,7 @@ static bool is_migration(const Embedded *file) {
     return strncmp(file->path, folder, strlen(folder)) == 0;
 }
 
-int database_latest_schema(void) {
+int database_latest_schema() {
     int count = 0;
     for (const Embedded *file = embedded_files; file->path; file++)
         count += is_migration(file);
@@ -281,7 +281,7 @@ bool database_has_table(Connection *connection, const char *name, bool *has_tabl
     json_auto_t *row =
         sql_value(connection, "SELECT 1 FROM sqlite_schema WHERE name = ?1", PARAMETERS(name), err);
     *has_table = json_is_integer(row);
-    return row != NULL;
+    return row != nullptr;
 }
 
 bool database_migrate(Connection *writer, Error *err) {
@@ -300,7 +300,7 @@ bool database_migrate(Connection *writer, Error *err) {
 }
 
 bool database_copy(Connection *snapshot, const char *path, const char *edit, Error *err) {
-    __attribute__((cleanup(connection_close))) Connection copy = {0};
+    __attribute__((cleanup(connection_close))) Connection copy = {};
     TRY(connection_open(&copy, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err));
     // An exclusive connection needs no shared memory, which a network file system may lack.
     TRY(run_script(&copy, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF", err));
@@ -326,7 +326,7 @@ static bool open_writer(Database *database, Error *err) {
     AUTO(database_release) Connection *writer = database_lock(database, err);
     TRY(writer &&
         connection_open(writer, database->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) &&
-        database_schema(writer, &(int){0}, err) &&
+        database_schema(writer, &(int){}, err) &&
         run_script(writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON", err));
     reserve_log(writer);
     return true;
@@ -339,9 +339,9 @@ static bool open_without_trace(Database *database, Error *err) {
     AUTO(free) char *log_path = text_format(err, "%s-wal", database->path);
     TRY(log_path && connection_open(writer, database->path, SQLITE_OPEN_READWRITE, err));
     sqlite3_db_config(writer->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, access(log_path, F_OK) == 0,
-                      NULL);
+                      nullptr);
     return run_script(writer, "PRAGMA query_only = ON", err) &&
-           database_schema(writer, &(int){0}, err);
+           database_schema(writer, &(int){}, err);
 }
 
 Database *database_open(const char *folder, bool read_only, Error *err) {

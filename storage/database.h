@@ -38,7 +38,7 @@ void database_release(Connection *connection);
 DEFINE_AUTO(Connection, database_release)
 
 // A schema's number counts the files of migrations/ that it has had.
-int database_latest_schema(void);
+int database_latest_schema();
 bool database_schema(Connection *connection, int *schema, Error *err);
 bool database_has_table(Connection *connection, const char *name, bool *has_table, Error *err);
 // Applies the migrations that it lacks. `writer` is from database_lock().
@@ -47,16 +47,16 @@ bool database_migrate(Connection *writer, Error *err);
 // that. Syncing is left to the caller.
 bool database_copy(Connection *snapshot, const char *path, const char *edit, Error *err);
 
-// The values of ?1, ?2, ...: texts, or NULL.
+// The values of ?1, ?2, ...: texts, or null.
 typedef struct {
     const char *const *values;
     size_t count;
 } Parameters;
 #define PARAMETERS(...)                                                                            \
     ((Parameters){(const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
-#define NO_PARAMETERS ((Parameters){0})
+#define NO_PARAMETERS ((Parameters){})
 // A number as a parameter. The text lasts until the end of the enclosing block.
-#define SQL_INTEGER(number) sql_integer((char[24]){0}, number)
+#define SQL_INTEGER(number) sql_integer((char[24]){}, number)
 const char *sql_integer(char text[24], int64_t number);
 
 // Statements are prepared once for each connection. Each column that they return holds JSON, which

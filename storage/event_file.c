@@ -111,8 +111,8 @@ ClipLabel event_file_label(const EventFile *file, size_t index) {
     const StoredLabel *label = &file->labels[index];
     return (ClipLabel){.clip = label->clip,
                        .name = file->text + label->name,
-                       .class_name = label->class_name ? file->text + label->class_name : NULL,
-                       .split = label->split ? file->text + label->split : NULL,
+                       .class_name = label->class_name ? file->text + label->class_name : nullptr,
+                       .split = label->split ? file->text + label->split : nullptr,
                        .t_start_us = label->t_start_us,
                        .t_end_us = label->t_end_us};
 }

@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     size_t clip;
     const char *name;               // UTF-8, as are the next two
-    const char *class_name, *split; // NULL for none
+    const char *class_name, *split; // Null for none
     int64_t t_start_us, t_end_us;   // the range that the clip was cut from, or NO_TIME
 } ClipLabel;
 

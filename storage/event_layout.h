@@ -48,9 +48,9 @@ typedef struct {
     int64_t t_us;
 } Block;
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 48 &&
-                   sizeof(EventClip) == 48 && sizeof(Event) == 16,
-               "these structs are stored as they are in memory");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(Header) == 48 &&
+                  sizeof(EventClip) == 48 && sizeof(Event) == 16,
+              "these structs are stored as they are in memory");
 
 struct EventFile {
     int fd;

@@ -78,8 +78,8 @@ bool file_copy(const char *path, int from_fd, uint64_t *bytes, const char *what,
         FAIL_ERRNO(err, "cannot create the copy of %s", what);
     // The first call clones where it can, but does not cross file systems; the second does.
     ssize_t n;
-    while ((n = copy_file_range(from_fd, NULL, fd, NULL, STEP, 0)) > 0 ||
-           (n = sendfile(fd, from_fd, NULL, STEP)) > 0)
+    while ((n = copy_file_range(from_fd, nullptr, fd, nullptr, STEP, 0)) > 0 ||
+           (n = sendfile(fd, from_fd, nullptr, STEP)) > 0)
         *bytes += (uint64_t)n;
     if (n < 0 || fsync(fd) != 0)
         FAIL_ERRNO(err, "cannot copy %s", what);
@@ -117,7 +117,7 @@ bool file_folder_is_empty(const char *path) {
 }
 
 json_t *file_list(const char *path, const char *what, Error *err) {
-    AUTO(free) struct dirent **entries = NULL;
+    AUTO(free) struct dirent **entries = nullptr;
     int count = scandir(path, &entries, is_entry, alphasort);
     if (count < 0 && errno != ENOENT)
         FAIL_ERRNO(err, "cannot list %s", what);
@@ -137,8 +137,7 @@ bool file_sync(const char *path, const char *what, Error *err) {
     return true;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
-    (void)info, (void)kind, (void)walk;
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *) {
     remove(path);
     return 0;
 }

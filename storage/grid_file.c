@@ -67,9 +67,9 @@ GridWriter *grid_writer_create(const char *path, const GridLayout *layout, Error
 
 static bool write_rows(GridWriter *writer, Error *err) {
     hsize_t first = writer->count - writer->buffered;
-    AUTO(h5) hid_t buffer = H5Screate_simple(1, &writer->buffered, NULL);
+    AUTO(h5) hid_t buffer = H5Screate_simple(1, &writer->buffered, nullptr);
     AUTO(h5) hid_t part = H5Dget_space(writer->columns[0]);
-    H5Sselect_hyperslab(part, H5S_SELECT_SET, &first, NULL, &writer->buffered, NULL);
+    H5Sselect_hyperslab(part, H5S_SELECT_SET, &first, nullptr, &writer->buffered, nullptr);
     for (size_t i = 0; i < writer->column_count; i++)
         TRY(h5_written(H5Dwrite(writer->columns[i], H5T_NATIVE_INT64, buffer, part, H5P_DEFAULT,
                                 writer->rows[i]),

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t grids, channels, height, width;
     Dtype dtype;
     const char *spec;         // JSON
-    const char *model_sha256; // NULL where no model was used
+    const char *model_sha256; // Null where no model was used
     const char *const *clip_names;
     size_t clip_count;
     const char *const *class_names;

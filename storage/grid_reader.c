@@ -52,7 +52,8 @@ static bool read_layout(GridReader *reader, Error *err) {
     H5D_fill_value_t fill;
     reader->as_written =
         memcmp(chunk, whole, sizeof chunk) == 0 && H5Pget_nfilters(creation) == 1 &&
-        H5Pget_filter2(creation, 0, NULL, NULL, NULL, 0, NULL, NULL) == H5Z_FILTER_DEFLATE &&
+        H5Pget_filter2(creation, 0, nullptr, nullptr, nullptr, 0, nullptr, nullptr) ==
+            H5Z_FILTER_DEFLATE &&
         H5Pfill_value_defined(creation, &fill) >= 0 && fill == H5D_FILL_VALUE_DEFAULT;
     return true;
 }
@@ -93,10 +94,10 @@ char *grid_reader_spec(const GridReader *reader, Error *err) {
 // `corner` and `size` have the dataset's rank.
 static bool read_block(void *values, hid_t dataset, hid_t type, int rank, const hsize_t *corner,
                        const hsize_t *size) {
-    AUTO(h5) hid_t memory = H5Screate_simple(rank, size, NULL);
+    AUTO(h5) hid_t memory = H5Screate_simple(rank, size, nullptr);
     AUTO(h5) hid_t part = H5Dget_space(dataset);
     return H5Sget_simple_extent_ndims(part) == rank &&
-           H5Sselect_hyperslab(part, H5S_SELECT_SET, corner, NULL, size, NULL) >= 0 &&
+           H5Sselect_hyperslab(part, H5S_SELECT_SET, corner, nullptr, size, nullptr) >= 0 &&
            H5Dread(dataset, type, memory, part, H5P_DEFAULT, values) >= 0;
 }
 
@@ -180,7 +181,7 @@ bool grid_reader_column(const GridReader *reader, int64_t *values, const char *n
 
 uint64_t grid_reader_name_count(const GridReader *reader, const char *list) {
     H5Shape shape;
-    bool found = h5_exists(reader->file, list) && h5_shape(&shape, reader->file, list, &(Error){0});
+    bool found = h5_exists(reader->file, list) && h5_shape(&shape, reader->file, list, &(Error){});
     return found ? shape.size[0] : 0;
 }
 
@@ -196,5 +197,5 @@ json_t *grid_reader_names(const GridReader *reader, const char *list, uint64_t f
         json_array_append_new(names, json_string(stored[i] ?: ""));
         H5free_memory(stored[i]);
     }
-    return json_made(json_array_size(names) == count ? TAKE(names) : NULL, err);
+    return json_made(json_array_size(names) == count ? TAKE(names) : nullptr, err);
 }

@@ -13,7 +13,7 @@ static inline void auto_h5(const hid_t *id) {
 }
 
 // Turns off HDF5's own printing, which it sets by thread. Opening and creating a file do it.
-void h5_enter(void);
+void h5_enter();
 
 // Reading. A file that is damaged, or lacks what is asked for, is ERR_UNREADABLE.
 

@@ -7,15 +7,15 @@
 
 enum { MAX_ATTRIBUTE_TEXTS = 256, MAX_ATTRIBUTE_BYTES = 1 << 25 };
 
-static void set_up(void) {
+static void set_up() {
     H5dont_atexit(); // its exit handler crashes on a file that could not be flushed
     H5PLset_loading_state(0);
 }
 
-void h5_enter(void) {
+void h5_enter() {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
 bool h5_open(hid_t *file, const char *path, Error *err) {
@@ -29,9 +29,8 @@ bool h5_open(hid_t *file, const char *path, Error *err) {
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): HDF5 sets the signature
-static herr_t refuse_link(const char *from_file, const char *from_group, const char *to_file,
-                          const char *to_object, unsigned *flags, hid_t access, void *met) {
-    (void)from_file, (void)from_group, (void)to_file, (void)to_object, (void)flags, (void)access;
+static herr_t refuse_link(const char *, const char *, const char *, const char *, unsigned *, hid_t,
+                          void *met) {
     *(bool *)met = true;
     return -1;
 }
@@ -74,7 +73,7 @@ bool h5_dataset_shape(H5Shape *shape, hid_t dataset, const char *name, Error *er
     AUTO(h5) hid_t space = H5Dget_space(dataset);
     *shape = (H5Shape){.rank = H5Sget_simple_extent_ndims(space)};
     if (shape->rank < 0 || shape->rank > H5S_MAX_RANK ||
-        H5Sget_simple_extent_dims(space, shape->size, NULL) < 0)
+        H5Sget_simple_extent_dims(space, shape->size, nullptr) < 0)
         FAIL(err, ERR_UNREADABLE, "the shape of %s is damaged", name);
     return true;
 }
@@ -104,8 +103,8 @@ bool h5_read_floats(float *values, hid_t parent, const char *name, const H5Shape
     if (found.rank != shape->rank ||
         memcmp(found.size, shape->size, (size_t)found.rank * sizeof *found.size) != 0)
         FAIL(err, ERR_UNREADABLE, "%s has shape [%s], not [%s]", name,
-             shape_text((char[SHAPE_TEXT_SIZE]){0}, &found),
-             shape_text((char[SHAPE_TEXT_SIZE]){0}, shape));
+             shape_text((char[SHAPE_TEXT_SIZE]){}, &found),
+             shape_text((char[SHAPE_TEXT_SIZE]){}, shape));
     if (H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0)
         FAIL(err, ERR_UNREADABLE, "%s is damaged, or does not hold numbers", name);
     return true;
@@ -136,7 +135,7 @@ char *h5_read_text_attribute(hid_t object, const char *name, const char *separat
     TRY(stored);
     if (H5Aread(attribute, type, stored) < 0)
         FAIL(err, ERR_UNREADABLE, "the attribute \"%s\" is damaged", name);
-    char *joined = NULL;
+    char *joined = nullptr;
     size_t length;
     FILE *out = open_memstream(&joined, &length);
     for (size_t i = 0; i < (size_t)count; i++) {

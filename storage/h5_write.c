@@ -29,7 +29,7 @@ bool h5_finish(hid_t *file, Error *err) {
 
 bool h5_create_dataset(hid_t *dataset, hid_t parent, const char *name, hid_t type,
                        const H5Shape *shape, hid_t properties, Error *err) {
-    AUTO(h5) hid_t space = H5Screate_simple(shape->rank, shape->size, NULL);
+    AUTO(h5) hid_t space = H5Screate_simple(shape->rank, shape->size, nullptr);
     AUTO(h5) hid_t links = H5Pcreate(H5P_LINK_CREATE);
     AUTO(h5)
     hid_t creation =
@@ -50,7 +50,7 @@ static bool write_dataset(hid_t parent, const char *name, hid_t type, const H5Sh
     return h5_written(H5Dclose(closing), err);
 }
 
-static hid_t text_type(void) {
+static hid_t text_type() {
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, H5T_VARIABLE);
     H5Tset_cset(type, H5T_CSET_UTF8);
@@ -68,21 +68,21 @@ bool h5_write_texts(hid_t parent, const char *name, const char *const *texts, si
     return write_dataset(parent, name, type, &(H5Shape){1, {count}}, texts, err);
 }
 
-// A scalar if `count` is NULL.
+// A scalar if `count` is null.
 static bool write_attribute(hid_t object, const char *name, hid_t type, const hsize_t *count,
                             const void *values, Error *err) {
-    AUTO(h5) hid_t space = count ? H5Screate_simple(1, count, NULL) : H5Screate(H5S_SCALAR);
+    AUTO(h5) hid_t space = count ? H5Screate_simple(1, count, nullptr) : H5Screate(H5S_SCALAR);
     AUTO(h5) hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     return h5_written(H5Awrite(attribute, type, values), err);
 }
 
 bool h5_write_integer_attribute(hid_t object, const char *name, int64_t value, Error *err) {
-    return write_attribute(object, name, H5T_NATIVE_INT64, NULL, &value, err);
+    return write_attribute(object, name, H5T_NATIVE_INT64, nullptr, &value, err);
 }
 
 bool h5_write_text_attribute(hid_t object, const char *name, const char *text, Error *err) {
     AUTO(h5) hid_t type = text_type();
-    return write_attribute(object, name, type, NULL, &text, err);
+    return write_attribute(object, name, type, nullptr, &text, err);
 }
 
 bool h5_write_texts_attribute(hid_t object, const char *name, const char *const *texts,

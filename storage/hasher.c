@@ -53,7 +53,7 @@ bool hasher_add(Hasher *hasher, const void *data, size_t size, Error *err) {
 
 static void *hash_file(void *argument) {
     Hasher *hasher = argument;
-    __auto_type file = &hasher->file;
+    auto file = &hasher->file;
     void *buffer = relay_buffer(hasher->relay);
     for (uint64_t at = 0; at < file->bytes && !file->failed && !file->abandoned;
          at += BUFFER_BYTES) {
@@ -61,13 +61,13 @@ static void *hash_file(void *argument) {
         file->failed = !file_read_at(buffer, size, file->fd, at, "the upload", &file->failure) ||
                        !hash_buffer(hasher->hash, buffer, size, &file->failure);
     }
-    return NULL;
+    return nullptr;
 }
 
 bool hasher_start_file(Hasher *hasher, int fd, uint64_t bytes, Error *err) {
     hasher->file.fd = fd;
     hasher->file.bytes = bytes;
-    hasher->file.started = pthread_create(&hasher->file.thread, NULL, hash_file, hasher) == 0;
+    hasher->file.started = pthread_create(&hasher->file.thread, nullptr, hash_file, hasher) == 0;
     if (!hasher->file.started)
         FAIL(err, ERR_NO_MEMORY, "cannot start a thread");
     return true;
@@ -75,7 +75,7 @@ bool hasher_start_file(Hasher *hasher, int fd, uint64_t bytes, Error *err) {
 
 static void await_file(Hasher *hasher) {
     if (hasher->file.started)
-        pthread_join(hasher->file.thread, NULL);
+        pthread_join(hasher->file.thread, nullptr);
     hasher->file.started = false;
 }
 
@@ -100,6 +100,6 @@ void hasher_free(Hasher *hasher) {
     await_file(hasher);
     relay_free(hasher->relay);
     if (hasher->hash)
-        gnutls_hash_deinit(hasher->hash, NULL);
+        gnutls_hash_deinit(hasher->hash, nullptr);
     free(hasher);
 }

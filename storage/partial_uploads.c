@@ -74,7 +74,7 @@ json_t *partial_add(const Store *store, const Creator *creator, const NewUpload 
     TRY(path);
     json_t *added = create_file(store, path, err)
                         ? insert_row(store, creator, id, upload, expiry_seconds, err)
-                        : NULL;
+                        : nullptr;
     if (!added)
         unlink(path);
     return added;
@@ -130,7 +130,7 @@ bool partial_forget_lost(const Store *store, const char *viewer, Error *err) {
             partial_get(store, viewer, json_string_value(json_array_get(ids, i)), err);
         TRY(upload || err->code == ERR_NOT_FOUND);
     }
-    return ids != NULL;
+    return ids != nullptr;
 }
 
 json_t *partial_list(const Store *store, const char *viewer, const ListQuery *query, Error *err) {
@@ -148,7 +148,7 @@ json_t *partial_list(const Store *store, const char *viewer, const ListQuery *qu
     json_t *items = json_array();
     for (size_t row = 0; row < shown; row++)
         json_array_append(items, json_array_get(values, 2 * row + 1));
-    json_t *next = rows > shown ? json_array_get(values, 2 * (shown - 1)) : NULL;
+    json_t *next = rows > shown ? json_array_get(values, 2 * (shown - 1)) : nullptr;
     return json_made(json_pack("{so sO?}", "items", items, "next", next), err);
 }
 
@@ -191,7 +191,7 @@ bool partial_collect(const Store *store, const char *id, Error *err) {
     json_auto_t *done =
         database_change(store->database, COMMIT_LAZY, "DELETE FROM released_uploads WHERE id = ?1",
                         PARAMETERS(id), err);
-    return done != NULL;
+    return done != nullptr;
 }
 
 // With no `now`, whether it has expired or not.
@@ -204,16 +204,16 @@ static bool delete_by(const Store *store, const char *id, const char *now, Error
 }
 
 bool partial_delete(const Store *store, const char *id, Error *err) {
-    return delete_by(store, id, NULL, err);
+    return delete_by(store, id, nullptr, err);
 }
 
 bool partial_expire(const Store *store, const char *id, Error *err) {
-    return delete_by(store, id, clock_timestamp((char[TIMESTAMP_SIZE]){0}), err);
+    return delete_by(store, id, clock_timestamp((char[TIMESTAMP_SIZE]){}), err);
 }
 
 json_t *partial_due(const Store *store, Error *err) {
     return select_all(store,
                       "SELECT json_quote(id) FROM uploads WHERE expires_at <= ?1"
                       " UNION ALL SELECT json_quote(id) FROM released_uploads",
-                      PARAMETERS(clock_timestamp((char[TIMESTAMP_SIZE]){0})), err);
+                      PARAMETERS(clock_timestamp((char[TIMESTAMP_SIZE]){})), err);
 }

@@ -10,7 +10,7 @@ enum { LENGTH_DEFERRED = -1, MAX_UPLOADS_PER_USER = 1000 };
 
 typedef struct {
     int64_t length;              // or LENGTH_DEFERRED
-    const char *name, *metadata; // each may be NULL
+    const char *name, *metadata; // each may be null
 } NewUpload;
 
 // Adds it durably, with an empty file, and charges its length to the creator.

@@ -45,7 +45,7 @@ static bool find_like(Connection *writer, const NewJob *job, SpecText text, char
         PARAMETERS(job->creator.user, text.spec, text.recordings, clock_timestamp(now)), err);
     if (json_is_string(like))
         snprintf(id, ID_SIZE, "%s", json_string_value(like));
-    return like != NULL;
+    return like != nullptr;
 }
 
 static bool insert_job(Connection *writer, const NewJob *job, SpecText text, char id[ID_SIZE],
@@ -132,7 +132,7 @@ bool queue_recover(Database *database, Error *err) {
     static const char sql[] =
         "UPDATE jobs SET status = 'queued', started_at = NULL WHERE status = 'running'";
     json_auto_t *done = database_change(database, COMMIT_LAZY, sql, NO_PARAMETERS, err);
-    return done != NULL;
+    return done != nullptr;
 }
 
 bool queue_retry(Database *database, const char *id, int max_tries, bool *queued, Error *err) {
@@ -142,7 +142,7 @@ bool queue_retry(Database *database, const char *id, int max_tries, bool *queued
     json_auto_t *row =
         database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, SQL_INTEGER(max_tries)), err);
     *queued = json_is_integer(row);
-    return row != NULL;
+    return row != nullptr;
 }
 
 bool queue_keep_losses(Database *database, const char *id, const json_t *curve, Error *err) {
@@ -152,7 +152,7 @@ bool queue_keep_losses(Database *database, const char *id, const json_t *curve, 
     if (!text)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     json_auto_t *done = database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, text), err);
-    return done != NULL;
+    return done != nullptr;
 }
 
 json_t *queue_losses(Database *database, const char *id, Error *err) {
@@ -174,7 +174,7 @@ static bool set_ending(Connection *writer, const char *id, const Ending *ending,
         err);
     if (json_is_null(row))
         FAIL(err, ERR_CONFLICT, "the job has already ended");
-    return row != NULL;
+    return row != nullptr;
 }
 
 bool queue_end(Database *database, const char *id, const Ending *ending, Error *err) {

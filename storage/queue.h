@@ -36,7 +36,7 @@ json_t *queue_losses(Database *database, const char *id, Error *err);
 
 typedef struct {
     const char *status;
-    const json_t *progress, *error, *result; // each may be NULL
+    const json_t *progress, *error, *result; // each may be null
     const NewObject *objects;                // what the job made
     size_t object_count;
 } Ending;

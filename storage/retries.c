@@ -13,7 +13,7 @@ bool retries_record(Connection *writer, const Creator *creator, const char *obje
         writer, sql, PARAMETERS(creator->user, creator->key, creator->fingerprint, object), err);
     if (json_is_null(added))
         FAIL(err, ERR_CONFLICT, "another request with this Idempotency-Key came first; try again");
-    return added != NULL;
+    return added != nullptr;
 }
 
 json_t *retries_find(Database *database, const Creator *creator, Error *err) {
@@ -36,6 +36,6 @@ bool retries_expire(Database *database, int64_t lifetime_seconds, Error *err) {
     bool any;
     TRY(database_has_row(database, "SELECT 1 " OLD_KEYS " LIMIT 1", lifetime, &any, err));
     json_auto_t *done =
-        any ? database_change(database, COMMIT_LAZY, "DELETE " OLD_KEYS, lifetime, err) : NULL;
+        any ? database_change(database, COMMIT_LAZY, "DELETE " OLD_KEYS, lifetime, err) : nullptr;
     return !any || done;
 }

@@ -3,8 +3,6 @@
 
 #include <stdint.h>
 
-#include "common/clones.h"
-
 enum {
     END_OF_BLOCK = 256,
     LONGEST_MATCH = 258,
@@ -25,7 +23,7 @@ typedef struct {
     unsigned header_bits;
 } SparseCode;
 
-const SparseCode *sparse_code(void);
+const SparseCode *sparse_code();
 
 // A stream's last four bytes, from the sum of its `size` bytes and that of each times its offset.
 // Adler-32's second sum counts the byte at offset i (size - i) times, and its leading 1 too.

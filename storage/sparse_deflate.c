@@ -71,8 +71,8 @@ static void build_header(const uint8_t *lengths, int count) {
     enum { REPEAT = 16, ALPHABET = 19 };
     static const uint8_t order[ALPHABET] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
                                             11, 4,  12, 3, 13, 2, 14, 1, 15};
-    static const uint8_t alphabet[ALPHABET] = {
-        [1] = 4, [2] = 4, [4] = 4, [6] = 4, [8] = 3, [9] = 3, [REPEAT] = 1};
+    static const uint8_t alphabet[ALPHABET] = {[1] = 4, [2] = 4, [4] = 4,     [6] = 4,
+                                               [8] = 3, [9] = 3, [REPEAT] = 1};
     Code codes[ALPHABET];
     assign_codes(codes, alphabet, ALPHABET);
     header_put((Code){0x0178, 16}); // zlib: deflate with a 32 KiB window
@@ -92,7 +92,7 @@ static void build_header(const uint8_t *lengths, int count) {
     }
 }
 
-static void build_table(void) {
+static void build_table() {
     uint8_t lengths[SYMBOLS + 2] = {[SYMBOLS] = 1, 1}; // then two distances, to fill their code
     for (int symbol = 0; symbol < SYMBOLS; symbol++)
         lengths[symbol] = symbol_length(symbol);
@@ -102,7 +102,7 @@ static void build_table(void) {
     build_header(lengths, COUNT_OF(lengths));
 }
 
-const SparseCode *sparse_code(void) {
+const SparseCode *sparse_code() {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_table);
     return &table;

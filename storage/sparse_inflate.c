@@ -22,7 +22,7 @@ typedef struct {
 static Entry entries[1 << CODE_BITS];   // by the next bits of a stream
 static uint16_t match_lengths[SYMBOLS]; // before the extra bits are added
 
-static void build_entries(void) {
+static void build_entries() {
     for (uint32_t symbol = 0; symbol < SYMBOLS; symbol++) {
         uint32_t rank = symbol - END_OF_BLOCK - 1, extra = 0;
         if (symbol > END_OF_BLOCK && symbol < LONGEST_MATCH_SYMBOL) {

@@ -16,7 +16,7 @@
 
 static bool open_folder(Store *store, const char *path, StoreAccess access, Error *err) {
     TRY(access < STORE_CREATE || file_make_folder(path, "it", err));
-    if (!(store->path = realpath(path, NULL)))
+    if (!(store->path = realpath(path, nullptr)))
         FAIL_ERRNO(err, "cannot find it");
     // Tasks get their paths in JSON.
     if (u8_check((const uint8_t *)store->path, strlen(store->path)))
@@ -39,7 +39,7 @@ static bool find_stored_files(const Store *store, bool *any, Error *err) {
 // Comes before anything is created, so that a new database never stands in for a lost one.
 static bool check_database_exists(const Store *store, StoreAccess access, bool has_files,
                                   Error *err) {
-    struct stat info = {0};
+    struct stat info = {};
     if (fstatat(store->fd, STORE_DATABASE, &info, 0) != 0 && errno != ENOENT)
         FAIL_ERRNO(err, "cannot read " STORE_DATABASE);
     if (info.st_size > 0)

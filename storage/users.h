@@ -12,7 +12,7 @@ enum { MAX_USER_NAME_BYTES = 64 };
 typedef struct {
     const char *user;
     int64_t quota_bytes;           // 0 for none
-    const char *key, *fingerprint; // see retries.h; NULL for none
+    const char *key, *fingerprint; // see retries.h; null for none
 } Creator;
 
 // Adds the user if it is new. Refuses a name that differs from another's only in letter case.

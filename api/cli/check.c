@@ -14,7 +14,7 @@ static void print_fault(const char *line) {
 
 static bool run(const Arguments *arguments, Error *err) {
     const char *data = data_folder_path(arguments);
-    TRY(account_adopt(data, NULL, err));
+    TRY(account_adopt(data, nullptr, err));
     AUTO(store_close) Store *store = store_open_for(data, STORE_READ, err);
     TRY(store);
     Check check = {

@@ -9,7 +9,7 @@ typedef enum { FILES_NONE, FILES_ONE, FILES_MANY, FILES_OWN_WORDS } FileCount;
 typedef struct {
     const char *name;
     const char *usage;   // what follows the name, before the optional flags
-    const char *summary; // one line; NULL keeps the command out of the list
+    const char *summary; // one line; null keeps the command out of the list
     const char *about;   // the paragraph of its --help
     FileCount files;
     const FlagGroup *groups[MAX_FLAG_GROUPS];

@@ -10,7 +10,7 @@
 #include "common/text.h"
 
 enum { BAR_CELLS = 24, LINE_SIZE = 160 };
-#define REDRAW_S 0.05
+static constexpr double REDRAW_S = 0.05;
 #define ERASE_LINE "\r\033[K"
 
 static struct {
@@ -19,7 +19,7 @@ static struct {
     atomic_bool visible;
 } bar;
 
-void console_clear_bar(void) {
+void console_clear_bar() {
     if (atomic_exchange(&bar.visible, false))
         fputs(ERASE_LINE, stderr);
 }
@@ -50,7 +50,7 @@ bool console_print_json(const json_t *value, Error *err) {
 }
 
 // A line that wrapped could not be erased, so it is cut to the terminal's width.
-static int usable_columns(void) {
+static int usable_columns() {
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col - 1 : 79;
 }
@@ -73,8 +73,7 @@ static void draw(double fraction, const char *note) {
     fprintf(stderr, ERASE_LINE "%.*s", usable_columns(), line);
 }
 
-static void report(void *context, const json_t *progress) {
-    (void)context;
+static void report(void *, const json_t *progress) {
     char note[64] = "";
     const json_t *loss = json_object_get(progress, "validation_loss");
     if (json_is_number(loss))

@@ -4,7 +4,8 @@
 #include "service/jobs/task.h"
 
 // One line on standard error, after the program's name. Users' bytes in it stay text.
-void console_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+void console_say(const char *format, ...);
 
 bool console_print_json(const json_t *value, Error *err);
 // Fails if anything written to standard output was lost.
@@ -13,4 +14,4 @@ bool console_flush(Error *err);
 // Starts a progress bar, which is drawn only if standard error is a terminal.
 Progress console_start_bar(const char *label);
 void console_show_fraction(double fraction);
-void console_clear_bar(void);
+void console_clear_bar();

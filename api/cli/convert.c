@@ -15,7 +15,7 @@ typedef struct {
 
 static const Field file_fields[] = {
     {FIELD(FileOptions, output, FIELD_TEXT), .help = "the .npy file to write; required"},
-    {0},
+    {},
 };
 
 enum { FILE_FLAGS, RANGE_FLAGS, READING_FLAGS };
@@ -27,14 +27,14 @@ static const FlagGroup range_flags = {.title = "Time range", .fields = export_fi
 static json_t *convert(const char *input, const json_t *options, ExportRange range,
                        const char *folder, Error *err) {
     AUTO(free) char *held = input_hold(input, folder, err);
-    json_auto_t *recording = held ? input_import(held, input, options, folder, err) : NULL;
+    json_auto_t *recording = held ? input_import(held, input, options, folder, err) : nullptr;
     TRY(recording);
     AUTO(free) char *events = text_format(err, "%s/" EVENT_FILE_NAME, folder);
     AUTO(free) char *npy = text_format(err, "%s/" NPY_NAME, folder);
-    AUTO(export_close) Export *export = events && npy ? export_open(events, range, err) : NULL;
+    AUTO(export_close) Export *export = events && npy ? export_open(events, range, err) : nullptr;
     TRY(export && export_save(export, npy, err));
-    return json_pack("{sI sI sO sO}", "bytes", (json_int_t) export->bytes, "events",
-                     (json_int_t) export->events, "width", json_object_get(recording, "width"),
+    return json_pack("{sI sI sO sO}", "bytes", (json_int_t)export->bytes, "events",
+                     (json_int_t)export->events, "width", json_object_get(recording, "width"),
                      "height", json_object_get(recording, "height"));
 }
 
@@ -66,7 +66,8 @@ const Command convert_command = {
     .about = "Writes the events as a structured array with fields x, y, t (microseconds) and p,\n"
              "in time order, and prints their number and the sensor's size as JSON.",
     .files = FILES_ONE,
-    .groups =
-        {[FILE_FLAGS] = &file_flags, [RANGE_FLAGS] = &range_flags, [READING_FLAGS] = &import_flags},
+    .groups = {[FILE_FLAGS] = &file_flags,
+               [RANGE_FLAGS] = &range_flags,
+               [READING_FLAGS] = &import_flags},
     .run = run,
 };

@@ -7,7 +7,7 @@ static const Field fields[] = {
      .type = FIELD_TEXT,
      .fallback = "event-lstm-data",
      .help = "the server's data folder"},
-    {0},
+    {},
 };
 
 const FlagGroup data_folder_flags = {

@@ -49,7 +49,7 @@ static void collect(Flags *flags, const FlagGroup *group, const Field *fields, c
 }
 
 static Flags flags_of(const FlagGroup *group) {
-    Flags flags = {0};
+    Flags flags = {};
     collect(&flags, group, group->fields, "");
     return flags;
 }
@@ -112,7 +112,7 @@ static int find_flag(Flag *found, const FlagGroup *const *groups, const char *wo
 static bool was_given(const json_t *values, const char *path) {
     const char *dot = strchr(path, '.');
     return dot ? was_given(json_object_getn(values, path, (size_t)(dot - path)), dot + 1)
-               : json_object_get(values, path) != NULL;
+               : json_object_get(values, path) != nullptr;
 }
 
 static bool set_flag(json_t *values, const FlagGroup *group, const Flag *flag, const char *text,
@@ -151,7 +151,7 @@ static int take_flag(Arguments *arguments, char *const *words, const FlagGroup *
     bool takes_next =
         !equals && next &&
         (is_switch ? listed(NAMES("true", "false"), next) : strncmp(next, "--", 2) != 0);
-    const char *text = equals ? equals + 1 : takes_next ? next : is_switch ? "true" : NULL;
+    const char *text = equals ? equals + 1 : takes_next ? next : is_switch ? "true" : nullptr;
     TRY(set_flag(arguments->values[g], groups[g], &flag, text, err));
     return 1 + takes_next;
 }
@@ -172,7 +172,7 @@ static bool check_values(const json_t *values, const FlagGroup *group, Error *er
     json_auto_t *checked = fields_parse(target, group->fields, values, err);
     if (!checked)
         flags_reword(group, err);
-    return checked != NULL;
+    return checked != nullptr;
 }
 
 typedef struct {

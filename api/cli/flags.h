@@ -7,7 +7,7 @@
 #include "common/memory.h"
 #include "service/options/fields.h"
 
-// One table of flags, under one heading of --help. The lists of field names end with NULL.
+// One table of flags, under one heading of --help. The lists of field names end with null.
 typedef struct {
     const char *title;
     const Field *fields;
@@ -19,7 +19,7 @@ typedef struct {
     bool environment; // its flags may also come from EVENT_LSTM_* variables
 } FlagGroup;
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 enum { MAX_FLAG_GROUPS = 3 };
 
@@ -30,7 +30,7 @@ typedef struct {
     bool help;
 } Arguments;
 
-// `words` ends with NULL, and `groups` with NULL or after MAX_FLAG_GROUPS. A mistake is
+// `words` ends with null, and `groups` with null or after MAX_FLAG_GROUPS. A mistake is
 // ERR_INVALID.
 Arguments *arguments_parse(char *const *words, const FlagGroup *const *groups, Error *err);
 void arguments_free(Arguments *arguments);

@@ -21,7 +21,7 @@ const FlagGroup dataset_flags = {.title = "Reading recordings and datasets",
 
 json_t *path_as_text(const char *path) {
     AUTO(free) char *copy = strdup(path);
-    return copy ? json_string(text_printable(copy)) : NULL;
+    return copy ? json_string(text_printable(copy)) : nullptr;
 }
 
 static bool is_stdin(const char *path) {
@@ -81,7 +81,7 @@ static const Embedded *find_builtin_model(const char *name) {
 }
 
 bool is_builtin_model(const char *name) {
-    return find_builtin_model(name) != NULL;
+    return find_builtin_model(name) != nullptr;
 }
 
 char *input_hold_model(const char *name, const char *folder, Error *err) {

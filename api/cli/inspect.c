@@ -7,7 +7,7 @@
 #include "storage/files.h"
 #include "storage/h5.h"
 
-// NULL if the file has no such attribute.
+// Null if the file has no such attribute.
 static char *optional_text(hid_t file, const char *name) {
     Error ignored;
     return h5_read_text_attribute(file, name, "", &ignored);
@@ -22,7 +22,7 @@ static json_t *describe_grids(hid_t file, Error *err) {
     AUTO(free) char *model = optional_text(file, "model_sha256");
     AUTO(free) char *spec = optional_text(file, "spec");
     return json_pack("{so sI so? so?}", "shape", shape, "clips", (json_int_t)clips.size[0],
-                     "model_sha256", json_string(model), "spec", json_loads(spec, 0, NULL));
+                     "model_sha256", json_string(model), "spec", json_loads(spec, 0, nullptr));
 }
 
 // Tells the kind from the content: whatever is not a file that we write is a recording.
@@ -79,7 +79,7 @@ static bool print_list(const Arguments *arguments, const char *folder, Error *er
 }
 
 static bool run(const Arguments *arguments, Error *err) {
-    AUTO(workspace_free) Workspace *workspace = workspace_create(NULL, err);
+    AUTO(workspace_free) Workspace *workspace = workspace_create(nullptr, err);
     TRY(workspace);
     if (arguments->files.count > 1)
         return print_list(arguments, workspace->folder, err);

@@ -23,7 +23,7 @@ static const Field output_fields[] = {
     {FIELD(OutputOptions, output, FIELD_TEXT), .help = "the file to write; required"},
     {FIELD(OutputOptions, threads, FIELD_INTEGER), .min = 1, .max = MAX_THREADS,
      .help = "does not change the result (default: one for each core)"},
-    {0},
+    {},
 };
 
 const FlagGroup output_flags = {
@@ -37,7 +37,7 @@ typedef struct {
     json_t *paths;        // recording id -> the path as typed
     json_t *descriptions; // recording id -> its description, once it is imported
     json_t *event_files;  // recording id -> {"file", "name"}, likewise
-    const char *model;    // as typed; NULL if no flag names one
+    const char *model;    // as typed; null if no flag names one
     char *model_file;
     char *dataset_file; // the event file, if the input is a dataset
     // Files are read as the spec is resolved, so that its mistakes show before a long import. Their
@@ -63,7 +63,7 @@ static bool import(LocalJob *job, const char *id, Error *err) {
     if (mkdir(folder, 0700) != 0)
         FAIL_ERRNO(err, "cannot make a scratch folder");
     AUTO(free) char *events = text_format(err, "%s/" EVENT_FILE_NAME, folder);
-    AUTO(free) char *held = events ? input_hold(path, folder, err) : NULL;
+    AUTO(free) char *held = events ? input_hold(path, folder, err) : nullptr;
     TRY(held);
     json_t *description =
         input_import(held, path, job->arguments->values[IMPORT_FLAGS], folder, err);
@@ -81,8 +81,7 @@ static json_t *look_up_recording(void *context, const char *id, Error *err) {
     return json_incref(json_object_get(job->descriptions, id));
 }
 
-static char *look_up_dataset(void *context, const char *id, Error *err) {
-    (void)id;
+static char *look_up_dataset(void *context, const char *, Error *err) {
     LocalJob *job = context;
     const char *folder = job->workspace->folder;
     json_auto_t *description = input_import_dataset(
@@ -139,7 +138,7 @@ static bool has_dataset_flag(const Arguments *arguments) {
         if (!fields_find(import_fields, name))
             return true;
     }
-    return json_object_get(arguments->values[JOB_FLAGS], "split") != NULL;
+    return json_object_get(arguments->values[JOB_FLAGS], "split") != nullptr;
 }
 
 static bool add_input(LocalJob *job, json_t *request, Error *err) {
@@ -169,9 +168,8 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
     TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
-    json_t *spec =
-        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset},
-                         &(bool){0}, err);
+    json_t *spec = job_spec_resolve(
+        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, &(bool){}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)

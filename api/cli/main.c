@@ -83,7 +83,7 @@ static bool run(const Command **command, char *const *words, Error *err) {
 
 // A closed standard stream would hand its number to the next file opened, and our messages would
 // land in that file. Writes to the stand-in fail, as they would have.
-static void fill_closed_streams(void) {
+static void fill_closed_streams() {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDONLY);
@@ -98,7 +98,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    const Command *command = NULL;
+    const Command *command = nullptr;
     Error err;
     if (run(&command, argv + 1, &err) && console_flush(&err))
         return EXIT_SUCCESS;

@@ -27,7 +27,7 @@ static const Field file_fields[] = {
      .help = "the frame to draw, or the first of several"},
     {FIELD(FileOptions, count, FIELD_INTEGER), .min = 1, .max = MAX_GRIDS,
      .help = "the most frames to draw (default: all the rest with " NUMBER ", else 1)"},
-    {0},
+    {},
 };
 
 enum { FILE_FLAGS, PICTURE_FLAGS };
@@ -37,7 +37,7 @@ static const FlagGroup picture_flags = {.title = "Picture", .fields = frame_fiel
 
 typedef struct {
     const char *input, *output;
-    const char *number; // where NUMBER is in `output`, or NULL
+    const char *number; // where NUMBER is in `output`, or null
     const GridReader *reader;
     FrameOptions options;
 } Drawing;
@@ -46,7 +46,7 @@ typedef struct {
 static char *output_path(const Drawing *drawing, uint64_t n, Error *err) {
     if (!drawing->number)
         return text_format(err, "%s", drawing->output);
-    int digits = snprintf(NULL, 0, "%" PRIu64, grid_reader_shape(drawing->reader)->grids - 1);
+    int digits = snprintf(nullptr, 0, "%" PRIu64, grid_reader_shape(drawing->reader)->grids - 1);
     return text_format(err, "%.*s%0*" PRIu64 "%s", (int)(drawing->number - drawing->output),
                        drawing->output, digits, n, drawing->number + strlen(NUMBER));
 }
@@ -54,7 +54,7 @@ static char *output_path(const Drawing *drawing, uint64_t n, Error *err) {
 static bool draw(const Drawing *drawing, uint64_t n, const Workspace *workspace, Error *err) {
     AUTO(free) char *scratch = text_format(err, "%s/" SCRATCH_NAME, workspace->folder);
     TRY(scratch && workspace_protect(workspace, drawing->input, err));
-    ByteArray png = {0};
+    ByteArray png = {};
     bool saved = frame_png(&png, drawing->reader, n, &drawing->options, err) &&
                  file_save(scratch, png.items, png.count, "the picture", err);
     free(png.items);
@@ -64,7 +64,7 @@ static bool draw(const Drawing *drawing, uint64_t n, const Workspace *workspace,
 static bool draw_all(const Drawing *drawing, uint64_t first, uint64_t count, Error *err) {
     AUTO(free) char *first_path = output_path(drawing, first, err);
     AUTO(workspace_free)
-    Workspace *workspace = first_path ? workspace_create(first_path, err) : NULL;
+    Workspace *workspace = first_path ? workspace_create(first_path, err) : nullptr;
     TRY(workspace && draw(drawing, first, workspace, err));
     console_start_bar("drawing");
     for (uint64_t i = 1; i < count; i++) {
@@ -95,7 +95,7 @@ static bool run(const Arguments *arguments, Error *err) {
     if (access(drawing.input, R_OK) != 0)
         FAIL_ERRNO(err, "cannot read %s", drawing.input);
     AUTO(grid_reader_close) GridReader *reader = grid_reader_open(drawing.input, err);
-    AUTO(free) Survey *survey = reader ? survey_make(reader, err) : NULL;
+    AUTO(free) Survey *survey = reader ? survey_make(reader, err) : nullptr;
     if (!survey || !frame_check(grid_reader_shape(reader), (uint64_t)file.frame, err))
         FAIL_CONTEXT(err, "%s", drawing.input);
     drawing.reader = reader;

@@ -42,7 +42,7 @@ static const Field library_fields[] = {
      .max = 1e9, .help = "delete a resumable upload this long after its last write"},
     {FIELD(LibraryOptions, idempotency_seconds, FIELD_INTEGER), .fallback = "86400", .min = 1,
      .max = 1e9, .help = "how long an Idempotency-Key is remembered"},
-    {0},
+    {},
 };
 
 enum { SERVER_FLAGS, LIBRARY_FLAGS };
@@ -69,7 +69,7 @@ static bool serve(const ServerOptions *network, const LibraryOptions *storage, E
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
     sigaddset(&stop, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 
     // First, so that an address or a certificate that cannot be used leaves no data folder behind.
     TRY(server_check_options(network, err));
@@ -89,8 +89,8 @@ static bool serve(const ServerOptions *network, const LibraryOptions *storage, E
 }
 
 static bool run(const Arguments *arguments, Error *err) {
-    ServerOptions network = {0};
-    LibraryOptions storage = {0};
+    ServerOptions network = {};
+    LibraryOptions storage = {};
     json_auto_t *network_values =
         fields_parse(&network, server_fields, arguments->values[SERVER_FLAGS], err);
     json_auto_t *storage_values =

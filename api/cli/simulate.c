@@ -16,7 +16,7 @@ static const Field file_fields[] = {
     {FIELD(FileOptions, output, FIELD_TEXT),
      .help = "the file to write; required. A .raw file is Prophesee EVT2, up to 2048 pixels a "
              "side; a .dat file is Prophesee DAT, of any size"},
-    {0},
+    {},
 };
 
 enum { FILE_FLAGS, SCENE_FLAGS };

@@ -12,7 +12,7 @@
 // --admin never comes from the environment, where it would pass unseen to every new token.
 static const Field token_fields[] = {
     {.name = "admin", .type = FIELD_BOOL, .help = "the new token sees and changes everything"},
-    {0},
+    {},
 };
 static const FlagGroup token_flags = {.title = "Creating", .fields = token_fields};
 
@@ -23,7 +23,7 @@ static bool create(Database *database, const char *name, bool admin, Error *err)
     if (console_flush(err))
         return true;
     // Nobody can say who has it.
-    json_decref(tokens_revoke(database, token, &(Error){0}));
+    json_decref(tokens_revoke(database, token, &(Error){}));
     return false;
 }
 
@@ -48,7 +48,7 @@ static bool run(const Arguments *arguments, Error *err) {
         FAIL(err, ERR_INVALID, "the usage is `event-lstm token " USAGE "`");
     if (admin && !creates)
         FAIL(err, ERR_INVALID, "--admin goes with `token create` alone");
-    TRY(account_adopt(data, NULL, err));
+    TRY(account_adopt(data, nullptr, err));
     AUTO(store_close)
     Store *store = store_open_for(data, creates ? STORE_CREATE : STORE_CHANGE, err);
     TRY(store);

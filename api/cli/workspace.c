@@ -18,8 +18,7 @@ static const char *live_folder;
 static sigset_t ending_signals;
 
 // Ends the process by the signal itself, so that a shell stops its loop and reports 128 + n.
-static void *await_signal(void *unused) {
-    (void)unused;
+static void *await_signal(void *) {
     int received;
     sigwait(&ending_signals, &received);
     pthread_mutex_lock(&lock);
@@ -29,7 +28,7 @@ static void *await_signal(void *unused) {
     if (isatty(STDERR_FILENO))
         flockfile(stderr); // so that the task cannot draw its bar again
     console_clear_bar();
-    pthread_sigmask(SIG_UNBLOCK, &ending_signals, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &ending_signals, nullptr);
     raise(received);
     _exit(128 + received); // the first process of a container outlives its own signals
 }
@@ -39,13 +38,13 @@ static bool watch_signals(Error *err) {
     sigemptyset(&ending_signals);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction action;
-        sigaction(signals[i], NULL, &action);
+        sigaction(signals[i], nullptr, &action);
         if (action.sa_handler != SIG_IGN) // as under nohup
             sigaddset(&ending_signals, signals[i]);
     }
-    pthread_sigmask(SIG_BLOCK, &ending_signals, NULL);
+    pthread_sigmask(SIG_BLOCK, &ending_signals, nullptr);
     pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, await_signal, NULL)))
+    if ((errno = pthread_create(&thread, nullptr, await_signal, nullptr)))
         FAIL_ERRNO(err, "cannot start a thread");
     pthread_detach(thread);
     return true;
@@ -67,7 +66,7 @@ static char *check_output(const char *output, Error *err) {
         FAIL(err, ERR_INVALID, "--output must name an ordinary file, which %s is not", output);
     if (!exists && cause == ENOENT && lstat(output, &info) != 0)
         return text_format(err, "%s", output);
-    char *target = access(output, W_OK) == 0 ? realpath(output, NULL) : NULL;
+    char *target = access(output, W_OK) == 0 ? realpath(output, nullptr) : nullptr;
     if (!target)
         FAIL_ERRNO(err, "cannot write %s", output);
     return target;
@@ -75,7 +74,7 @@ static char *check_output(const char *output, Error *err) {
 
 static char *folder_of(const char *path, Error *err) {
     AUTO(free) char *copy = text_format(err, "%s", path);
-    return copy ? text_format(err, "%s", dirname(copy)) : NULL;
+    return copy ? text_format(err, "%s", dirname(copy)) : nullptr;
 }
 
 static char *temporary_folder(Error *err) {
@@ -104,7 +103,7 @@ void workspace_free(Workspace *workspace) {
     pthread_mutex_lock(&lock);
     if (live_folder)
         file_remove_tree(live_folder);
-    live_folder = NULL;
+    live_folder = nullptr;
     pthread_mutex_unlock(&lock);
     free(workspace->folder);
     free(workspace->output);

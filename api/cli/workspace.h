@@ -6,10 +6,10 @@
 
 typedef struct {
     char *folder;
-    char *output; // with links followed; NULL if the command writes no file
+    char *output; // with links followed; null if the command writes no file
 } Workspace;
 
-// Beside `output`, so that publishing is a rename, or in the temporary folder if that is NULL.
+// Beside `output`, so that publishing is a rename, or in the temporary folder if that is null.
 // Fails if the output could not be written.
 Workspace *workspace_create(const char *output, Error *err);
 void workspace_free(Workspace *workspace);

@@ -33,7 +33,7 @@ bool access_check_local(Request *request, const Listener *listener, bool origin_
         FAIL(err, ERR_FORBIDDEN,
              "with --no-auth the Host must be localhost or a loopback address, not \"%.80s\"",
              host);
-    const char *scheme_end = origin ? strstr(origin, "://") : NULL;
+    const char *scheme_end = origin ? strstr(origin, "://") : nullptr;
     if (origin && !origin_listed &&
         !(host && scheme_end && strcasecmp(scheme_end + strlen("://"), host) == 0))
         FAIL(err, ERR_FORBIDDEN,

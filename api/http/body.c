@@ -41,7 +41,7 @@ void body_clear(Body *body) {
     free(body->text.items);
     free(body->fields.items);
     free(body->name);
-    *body = (Body){0};
+    *body = (Body){};
 }
 
 bool body_check_json_size(const Body *body, uint64_t bytes, Error *err) {
@@ -93,5 +93,5 @@ static bool json_finish(Request *request, Error *err) {
     return true;
 }
 
-const BodyReader ignored_body = {text_begin, text_write, NULL};
+const BodyReader ignored_body = {text_begin, text_write, nullptr};
 const BodyReader json_body = {text_begin, text_write, json_finish};

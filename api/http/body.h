@@ -18,10 +18,10 @@ struct Body {
     Transfer *transfer; // into a resumable upload
 
     Upload *upload;
-    char *finished_id;   // the resumable upload that is named in place of a body, or NULL
-    char *name;          // the upload's, or NULL
+    char *finished_id;   // the resumable upload that is named in place of a body, or null
+    char *name;          // the upload's, or null
     ARRAY(Field) fields; // the options that the upload takes
-    struct Form *form;   // NULL unless the upload is multipart
+    struct Form *form;   // Null unless the upload is multipart
     bool may_be_json;    // while so, the upload is copied to `text`
     bool named;          // by an option, rather than after its file
 };
@@ -48,7 +48,7 @@ extern const BodyReader upload_options_body;
 // For the readers.
 bool body_check_json_size(const Body *body, uint64_t bytes, Error *err);
 bool body_append_text(Body *body, const char *data, size_t size, Error *err);
-// The last part of a path as clients send it, or NULL if there is none.
+// The last part of a path as clients send it, or null if there is none.
 const char *file_base_name(const char *path);
 // The next piece of an uploaded file.
 bool body_write_file(Body *body, const char *data, size_t size, Error *err);

@@ -11,5 +11,5 @@ static bool get_checkpoint(Request *request, Error *err) {
 
 const Route checkpoint_routes[] = {
     {GET, "/v1/jobs/{id}/checkpoint", get_checkpoint, .kind = KIND_JOB},
-    {0},
+    {},
 };

@@ -90,7 +90,7 @@ static void *watch_deadlines(void *context) {
             pthread_cond_clockwait(&all->ending, &all->mutex, CLOCK_MONOTONIC, &until);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // A number that was asked for is kept or refused; the default shrinks to what the system allows.
@@ -119,8 +119,8 @@ static bool fit_limit(size_t *limit, int64_t asked, Error *err) {
 Connections *connections_create(const ServerOptions *options, Error *err) {
     AUTO(connections_free) Connections *all = NEW(Connections, err);
     TRY(all);
-    pthread_mutex_init(&all->mutex, NULL);
-    pthread_cond_init(&all->ending, NULL);
+    pthread_mutex_init(&all->mutex, nullptr);
+    pthread_cond_init(&all->ending, nullptr);
     TAILQ_INIT(&all->spare);
     TRY(all->requests_by_user = json_made(json_object(), err));
     TRY(fit_limit(&all->counts.limit, options->max_connections, err));
@@ -128,7 +128,7 @@ Connections *connections_create(const ServerOptions *options, Error *err) {
                           ? all->counts.limit / 2
                           : (size_t)options->max_user_requests;
     all->header_seconds = (double)options->header_seconds;
-    if (!(all->watching = pthread_create(&all->watchdog, NULL, watch_deadlines, all) == 0))
+    if (!(all->watching = pthread_create(&all->watchdog, nullptr, watch_deadlines, all) == 0))
         FAIL(err, ERR_NO_MEMORY, "cannot start a thread");
     return TAKE(all);
 }
@@ -144,7 +144,7 @@ void connections_free(Connections *all) {
         return;
     end_watch(all);
     if (all->watching)
-        pthread_join(all->watchdog, NULL);
+        pthread_join(all->watchdog, nullptr);
     json_decref(all->requests_by_user);
     free(all);
 }
@@ -159,7 +159,7 @@ unsigned connections_socket_limit(const Connections *all) {
 }
 
 Peer *peer_open(Connections *all, int fd) {
-    Peer *peer = NEW(Peer, &(Error){0});
+    Peer *peer = NEW(Peer, &(Error){});
     TRY(peer);
     *peer = (Peer){.all = all, .fd = fd};
     LOCKED(&all->mutex);

@@ -26,7 +26,7 @@ ConnectionCounts connections_count(Connections *all);
 // The sockets to allow for: more than the limit, since those shut down take a moment to close.
 unsigned connections_socket_limit(const Connections *all);
 
-// `fd` must stay open until peer_close(). NULL if memory is short.
+// `fd` must stay open until peer_close(). Null if memory is short.
 Peer *peer_open(Connections *all, int fd);
 void peer_close(Peer *peer);
 

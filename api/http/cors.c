@@ -26,7 +26,7 @@ static const char EXPOSED_HEADERS[] =
     ", Upload-Expires, Tus-Version, Tus-Extension, Tus-Max-Size, Tus-Checksum-Algorithm";
 enum { PREFLIGHT_LIFETIME_SECONDS = 3600 };
 
-// Rewrites `text` on the way. NULL if it is no origin.
+// Rewrites `text` on the way. Null if it is no origin.
 static char *canonical_origin(char *text, Error *err) {
     for (char *at = text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
@@ -39,7 +39,7 @@ static char *canonical_origin(char *text, Error *err) {
     char host[NI_MAXHOST];
     const char *digits = split_authority(host, authority);
     TRY(digits && !host[strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-._:")]);
-    unsigned long usual = secure ? 443 : 80, port = *digits ? strtoul(digits, NULL, 10) : usual;
+    unsigned long usual = secure ? 443 : 80, port = *digits ? strtoul(digits, nullptr, 10) : usual;
     TRY(port > 0 && port <= UINT16_MAX);
     int host_bytes = (int)strlen(host) + (*authority == '[' ? 2 : 0);
     return port == usual ? text_format(err, "%s%.*s", scheme, host_bytes, authority)
@@ -56,7 +56,7 @@ static bool add_origin(json_t *origins, const char *given, Error *err) {
              "http://localhost:3000 (in ASCII, with no path and no wildcard), or * alone, "
              "not \"%.200s\"",
              given);
-    return json_made(json_object_set_new(origins, origin, json_true()) ? NULL : origins, err);
+    return json_made(json_object_set_new(origins, origin, json_true()) ? nullptr : origins, err);
 }
 
 json_t *cors_parse_origins(const ServerOptions *options, Error *err) {
@@ -72,9 +72,9 @@ json_t *cors_parse_origins(const ServerOptions *options, Error *err) {
     return TAKE(origins);
 }
 
-// The value for Access-Control-Allow-Origin, which is never the client's own text, or NULL.
+// The value for Access-Control-Allow-Origin, which is never the client's own text, or null.
 static const char *allowed_origin(const json_t *origins, const Request *request) {
-    const char *origin = json_object_size(origins) ? request_header(request, "Origin") : NULL;
+    const char *origin = json_object_size(origins) ? request_header(request, "Origin") : nullptr;
     TRY(origin);
     if (json_object_get(origins, ANY_ORIGIN))
         return ANY_ORIGIN;

@@ -70,6 +70,6 @@ const Route create_routes[] = {
     {POST | PUT, "/v1/datasets/{id}",          add,    KIND_DATASET,   &file_or_json_body, .query = import_options},
     {POST | PUT, "/v1/models",                 add,    KIND_MODEL,     .body = &file_body},
     {POST | PUT, "/v1/models/{id}",            add,    KIND_MODEL,     .body = &file_body},
-    {0},
+    {},
 };
 // clang-format on

@@ -24,14 +24,14 @@ typedef struct {
     Request request;
     Body body;
     Peer *peer;
-    const Route *route;       // NULL for a preflight, and until it is found
-    const BodyReader *reader; // NULL if the body is of no use
+    const Route *route;       // Null for a preflight, and until it is found
+    const BodyReader *reader; // Null if the body is of no use
     double started_seconds;
     bool failed, answering, refused_early;
     Error err;
     // Copies for the log, which leaves out the query: it may hold a secret.
     char method[16], path[256], client[INET6_ADDRSTRLEN];
-    const Route *place; // a route of its path, even if it is refused; or NULL
+    const Route *place; // a route of its path, even if it is refused; or null
 } Exchange;
 
 // 0 for none. Between requests, the connection's deadline applies instead.
@@ -54,7 +54,7 @@ static bool check_access(const Site *site, Request *request, Error *err) {
 
 // All that can be checked before the body is read.
 static bool admit(const Site *site, Exchange *exchange, Error *err) {
-    static const Field no_fields[] = {{0}};
+    static const Field no_fields[] = {{}};
     Request *request = &exchange->request;
     if (cors_is_preflight(request))
         return cors_answer_preflight(site->origins, request, err);
@@ -67,7 +67,7 @@ static bool admit(const Site *site, Exchange *exchange, Error *err) {
     TRY(!counts ||
         (peer_claim(exchange->peer, request->caller.user.name, err) && check_running(site, err)));
     const BodyReader *reader = route->body ? route->body : &ignored_body;
-    exchange->reader = counts ? reader : NULL; // a stranger's body takes no memory
+    exchange->reader = counts ? reader : nullptr; // a stranger's body takes no memory
     return reader->begin(request, route->query ? route->query(route->kind) : no_fields, err);
 }
 
@@ -80,7 +80,7 @@ static bool run_handler(Exchange *exchange, Error *err) {
 
 static bool reply_failure(Request *request, Error *problem) {
     return reply_problem(request, problem) &&
-           (problem->code != ERR_METHOD || router_add_allow(request, &(Error){0}));
+           (problem->code != ERR_METHOD || router_add_allow(request, &(Error){}));
 }
 
 // The headers that any answer gets.
@@ -103,7 +103,7 @@ static enum MHD_Result answer(const Site *site, Exchange *exchange) {
     set_timeout(request, STALL_SECONDS);
     body_clear(&exchange->body);
     TRY(!exchange->failed || reply_failure(request, &exchange->err));
-    TRY(finish_reply(site, exchange, &(Error){0}));
+    TRY(finish_reply(site, exchange, &(Error){}));
     if (reply_is_stream(request))
         peer_begin_stream(exchange->peer);
     return MHD_queue_response(request->connection, request->status, request->response);
@@ -144,7 +144,7 @@ static Exchange *begin(Site *site, struct MHD_Connection *connection, const char
                        const char *path) {
     Peer *peer =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    Exchange *exchange = peer ? NEW(Exchange, &(Error){0}) : NULL;
+    Exchange *exchange = peer ? NEW(Exchange, &(Error){}) : nullptr;
     TRY(exchange);
     exchange->request = (Request){.connection = connection,
                                   .caller.library = site->library,
@@ -166,9 +166,8 @@ static Exchange *begin(Site *site, struct MHD_Connection *connection, const char
 }
 
 enum MHD_Result exchange_continue(void *context, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
+                                  const char *path, const char *method, const char *,
                                   const char *data, size_t *size, void **state) {
-    (void)version;
     Site *site = context;
     Exchange *exchange = *state;
     if (!exchange) {
@@ -204,17 +203,16 @@ static void log_exchange(const Exchange *exchange, double seconds, bool whole) {
     bool our_fault = request->status >= MHD_HTTP_INTERNAL_SERVER_ERROR;
     log_entry(our_fault ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, whole ? "request" : "request cut off",
               json_pack("{ss ss ss* so so so* sf ss* so*}", "request_id", request->log_id, "client",
-                        exchange->client, "user", *user ? user : NULL, "method",
+                        exchange->client, "user", *user ? user : nullptr, "method",
                         log_text(exchange->method), "path", log_text(exchange->path), "status",
-                        request->status ? json_integer(request->status) : NULL, "duration_ms",
+                        request->status ? json_integer(request->status) : nullptr, "duration_ms",
                         round(1e6 * seconds) / 1e3, "code",
-                        exchange->failed ? error_name(exchange->err.code) : NULL, "detail",
-                        our_fault ? log_text(exchange->err.detail) : NULL));
+                        exchange->failed ? error_name(exchange->err.code) : nullptr, "detail",
+                        our_fault ? log_text(exchange->err.detail) : nullptr));
 }
 
-void exchange_end(void *context, struct MHD_Connection *connection, void **state,
+void exchange_end(void *context, struct MHD_Connection *, void **state,
                   enum MHD_RequestTerminationCode ending) {
-    (void)connection;
     const Site *site = context;
     AUTO(free) Exchange *exchange = TAKE(*state);
     if (!exchange)

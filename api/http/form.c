@@ -71,10 +71,9 @@ static bool take_piece(Form *form, const char *part, const char *file_name, cons
     return true;
 }
 
-static enum MHD_Result on_piece(void *context, enum MHD_ValueKind kind, const char *part,
-                                const char *file_name, const char *type, const char *encoding,
-                                const char *data, uint64_t offset, size_t size) {
-    (void)kind, (void)type, (void)encoding;
+static enum MHD_Result on_piece(void *context, enum MHD_ValueKind, const char *part,
+                                const char *file_name, const char *, const char *, const char *data,
+                                uint64_t offset, size_t size) {
     Form *form = context;
     form->failed = !take_piece(form, part, file_name, data, offset, size, form->err);
     return form->failed ? MHD_NO : MHD_YES;

@@ -10,7 +10,7 @@ Form *form_begin(Request *request, Error *err);
 bool form_write(Form *form, const char *data, size_t size, Error *err);
 // Fails if the form is cut off or has no file.
 bool form_finish(Form *form, Error *err);
-// The file's name as the client sent it, or NULL.
+// The file's name as the client sent it, or null.
 const char *form_file_name(const Form *form);
 void form_free(Form *form);
 DEFINE_AUTO(Form, form_free)

@@ -15,8 +15,8 @@ static bool take_fingerprint(Request *request, const char *particulars, Error *e
     char file[SHA256_HEX_SIZE] = "";
     TRY(body->json || !body->upload || upload_sha256(body->upload, file, err));
     json_auto_t *parts = json_pack(
-        "[i s? s? O? O? s]", (int)request->kind, body->upload ? NULL : request->id, body->name,
-        json_object_size(request->options) ? request->options : NULL, body->json, file);
+        "[i s? s? O? O? s]", (int)request->kind, body->upload ? nullptr : request->id, body->name,
+        json_object_size(request->options) ? request->options : nullptr, body->json, file);
     if (particulars)
         json_array_append_new(parts, json_string_nocheck(particulars));
     AUTO(free) char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
@@ -58,7 +58,7 @@ json_t *create_once(Request *request, Creation creation, Error *err) {
         return object;
     // Of two requests at once with one key, the later fails as it commits.
     object = replay(request, &creation, err);
-    return json_is_null(object) ? NULL : object;
+    return json_is_null(object) ? nullptr : object;
 }
 
 bool reply_location(Request *request, const char *noun, const json_t *object, Error *err) {

@@ -5,9 +5,9 @@
 
 typedef struct {
     json_t *(*create)(Request *request, Error *err);
-    // What `create` made earlier, as it is now. NULL for library_get() of the route's kind.
+    // What `create` made earlier, as it is now. Null for library_get() of the route's kind.
     json_t *(*get)(Request *request, const char *id, Error *err);
-    // Whatever else tells this request from another, beside its route, options and body; or NULL.
+    // Whatever else tells this request from another, beside its route, options and body; or null.
     const char *particulars;
 } Creation;
 

@@ -22,7 +22,7 @@ struct JobCache {
 JobCache *job_cache_create(Error *err) {
     JobCache *cache = NEW(JobCache, err);
     TRY(cache);
-    pthread_mutex_init(&cache->mutex, NULL);
+    pthread_mutex_init(&cache->mutex, nullptr);
     return cache;
 }
 

@@ -18,7 +18,7 @@ const char *split_authority(char host[NI_MAXHOST], const char *authority) {
     snprintf(host, NI_MAXHOST, "%.*s", (int)length, start);
     const char *port = start + length + bracketed;
     TRY(!*port || *port++ == ':');
-    return port[strspn(port, "0123456789")] ? NULL : port;
+    return port[strspn(port, "0123456789")] ? nullptr : port;
 }
 
 static bool is_loopback(const struct addrinfo *address) {
@@ -33,8 +33,9 @@ bool listener_is_own_host(const Listener *listener, const char *authority) {
     TRY(split_authority(host, authority));
     if (strcasecmp(host, "localhost") == 0 || strcasecmp(host, listener->host) == 0)
         return true;
-    AUTO(freeaddrinfo) struct addrinfo *found = NULL;
-    return getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) == 0 &&
+    AUTO(freeaddrinfo) struct addrinfo *found = nullptr;
+    return getaddrinfo(host, nullptr, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) ==
+               0 &&
            is_loopback(found);
 }
 
@@ -61,12 +62,12 @@ static bool describe(Listener *listener, int fd, Error *err) {
 
 bool listener_open(Listener *listener, const char *address, bool loopback_only, Error *err) {
     const char *port = split_authority(listener->host, address);
-    if (!port || !*port || strtoul(port, NULL, 10) > UINT16_MAX)
+    if (!port || !*port || strtoul(port, nullptr, 10) > UINT16_MAX)
         FAIL(err, ERR_INVALID,
              "--listen must be HOST:PORT with a port from 0 to 65535, such as 127.0.0.1:8080 or "
              "[::1]:8080, not \"%.80s\"",
              address);
-    AUTO(freeaddrinfo) struct addrinfo *found = NULL;
+    AUTO(freeaddrinfo) struct addrinfo *found = nullptr;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int failure = getaddrinfo(listener->host, port, &hints, &found);
     if (failure)

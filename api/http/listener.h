@@ -13,7 +13,7 @@ typedef struct {
     char address[LISTENER_ADDRESS_SIZE]; // HOST:PORT as it is bound, in numbers
 } Listener;
 
-// Copies the host of HOST[:PORT] and returns the port's digits, or NULL if it has another form.
+// Copies the host of HOST[:PORT] and returns the port's digits, or null if it has another form.
 const char *split_authority(char host[NI_MAXHOST], const char *authority);
 
 // Binds HOST:PORT, where HOST is a name, an IPv4 address or an IPv6 address in brackets.

@@ -34,8 +34,8 @@ Metrics *metrics_create(Connections *connections, Error *err) {
     Metrics *metrics = NEW(Metrics, err);
     TRY(metrics);
     metrics->connections = connections;
-    metrics->started = time(NULL);
-    pthread_mutex_init(&metrics->mutex, NULL);
+    metrics->started = time(nullptr);
+    pthread_mutex_init(&metrics->mutex, nullptr);
     return metrics;
 }
 
@@ -53,7 +53,7 @@ static void observe(SeriesList *list, const Series *labels, double seconds) {
            (list->items[i].status != labels->status || list->items[i].method != labels->method ||
             strcmp(list->items[i].route, labels->route) != 0))
         i++;
-    if (i == list->count && !PUSH(*list, *labels, &(Error){0}))
+    if (i == list->count && !PUSH(*list, *labels, &(Error){}))
         return;
     Series *series = &list->items[i];
     series->requests++;
@@ -154,17 +154,17 @@ static double count_entries(const char *path) {
     return count;
 }
 
-static double resident_bytes(void) {
+static double resident_bytes() {
     char line[128] = ""; // sizes in pages: the whole, the resident part, ...
     FILE *file = fopen("/proc/self/statm", "re");
     TRY(file);
     bool read = fgets(line, sizeof line, file);
     fclose(file);
-    return read ? strtod(strchrnul(line, ' '), NULL) * getpagesize() : 0;
+    return read ? strtod(strchrnul(line, ' '), nullptr) * getpagesize() : 0;
 }
 
 static void print_process(FILE *out, time_t started) {
-    struct rlimit files = {0};
+    struct rlimit files = {};
     getrlimit(RLIMIT_NOFILE, &files);
     print_value(out, "process_start_time_seconds", started, "When the server started.");
     print_value(out, "process_cpu_seconds_total", (double)clock() / CLOCKS_PER_SEC,
@@ -181,7 +181,7 @@ static bool get_metrics(Request *request, Error *err) {
     Metrics *metrics = request->metrics;
     json_auto_t *statistics = library_statistics(request->caller.library, err);
     TRY(statistics);
-    AUTO(free) char *text = NULL;
+    AUTO(free) char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
@@ -191,7 +191,7 @@ static bool get_metrics(Request *request, Error *err) {
     print_library(out, statistics);
     print_process(out, metrics->started);
     struct MHD_Response *response =
-        fclose(out) ? NULL : MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
+        fclose(out) ? nullptr : MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
     return reply_with(request, MHD_HTTP_OK, response, err) &&
            reply_header(request, err, "Content-Type", "text/plain; version=0.0.4; charset=utf-8") &&
            reply_header(request, err, "Cache-Control", "no-store");
@@ -199,5 +199,5 @@ static bool get_metrics(Request *request, Error *err) {
 
 const Route metrics_routes[] = {
     {GET, "/metrics", .handle = get_metrics},
-    {0},
+    {},
 };

@@ -64,6 +64,6 @@ const Route page_routes[] = {
     {GET, "/dashboard/{id}", .handle = get_part},
     {GET, "/openapi.yaml",   .handle = get_description},
     {GET, "/openapi.json",   .handle = get_description},
-    {0},
+    {},
 };
 // clang-format on

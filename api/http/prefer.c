@@ -7,7 +7,7 @@ static const char *skip_blanks(const char *at) {
     return at + strspn(at, " \t");
 }
 
-// Past the next comma that is not inside a quoted string, or NULL if there is none.
+// Past the next comma that is not inside a quoted string, or null if there is none.
 static const char *next_preference(const char *at) {
     for (bool quoted = false; *at; at++) {
         if (*at == ',' && !quoted)
@@ -17,7 +17,7 @@ static const char *next_preference(const char *at) {
         else if (*at == '\\' && quoted && at[1])
             at++;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int parse_seconds(const char *at) {
@@ -32,9 +32,8 @@ static int parse_seconds(const char *at) {
 }
 
 // Stops at the first `wait`, which is the only one that counts.
-static enum MHD_Result find_wait(void *seconds, enum MHD_ValueKind kind, const char *header,
+static enum MHD_Result find_wait(void *seconds, enum MHD_ValueKind, const char *header,
                                  const char *value) {
-    (void)kind;
     if (strcasecmp(header, "Prefer") != 0)
         return MHD_YES;
     for (const char *at = value; at; at = next_preference(at)) {

@@ -13,7 +13,7 @@ static void free_preview(void *preview) {
     preview_free(preview);
 }
 
-// Takes over `preview`. NULL stands for a call that failed and has filled `err`.
+// Takes over `preview`. Null stands for a call that failed and has filled `err`.
 static bool reply_preview(Request *request, Preview *preview, const char *type, Error *err) {
     TRY(preview);
     struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
@@ -36,7 +36,8 @@ static bool reply_picture(Request *request, Preview *preview, Error *err) {
 // The path's {n}. Anything but digits is past the end of every file.
 static uint64_t frame_number(const Request *request) {
     size_t digits = strspn(request->item, "0123456789");
-    return digits && request->item[digits] == '.' ? strtoull(request->item, NULL, 10) : UINT64_MAX;
+    return digits && request->item[digits] == '.' ? strtoull(request->item, nullptr, 10)
+                                                  : UINT64_MAX;
 }
 
 static bool list_frames(Request *request, Error *err) {
@@ -86,6 +87,6 @@ const Route preview_routes[] = {
     {GET, "/v1/artifacts/{id}/frames/{n}.npy", get_frame_npy,     .kind = KIND_ARTIFACT},
     {GET, "/v1/recordings/{id}/preview.png",   get_recording_png, KIND_RECORDING, .query = picture_options},
     {GET, "/v1/recordings/{id}/rate",          get_rate,          KIND_RECORDING, .query = list_options},
-    {0},
+    {},
 };
 // clang-format on

@@ -10,9 +10,8 @@
 enum { MAX_PREFIX_BYTES = 256 };
 
 // A proxy appends to what the client sent, in the same header or in a new one.
-static enum MHD_Result find_last_hop(void *last, enum MHD_ValueKind kind, const char *header,
+static enum MHD_Result find_last_hop(void *last, enum MHD_ValueKind, const char *header,
                                      const char *value) {
-    (void)kind;
     if (value && strcasecmp(header, "X-Forwarded-For") == 0) {
         const char *comma = strrchr(value, ','), *hop = comma ? comma + 1 : value;
         *(const char **)last = hop + strspn(hop, " \t");
@@ -49,7 +48,7 @@ static bool is_plain_path(const char *text) {
 
 bool proxy_prefix_location(Request *request, Error *err) {
     const char *location = MHD_get_response_header(request->response, "Location");
-    const char *prefix = location ? request_header(request, "X-Forwarded-Prefix") : NULL;
+    const char *prefix = location ? request_header(request, "X-Forwarded-Prefix") : nullptr;
     if (!prefix || !is_plain_path(prefix))
         return true;
     AUTO(free) char *path = text_format(err, "%s", location);

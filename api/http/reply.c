@@ -32,7 +32,7 @@ bool reply_header(Request *request, Error *err, const char *name, const char *fo
 
 bool reply_empty(Request *request, Error *err) {
     return reply_with(request, MHD_HTTP_NO_CONTENT,
-                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), err);
+                      MHD_create_response_from_buffer(0, nullptr, MHD_RESPMEM_PERSISTENT), err);
 }
 
 // 15 digits give back the decimals that a user typed, where 17 would show 0.1 as 0.1000...01.
@@ -62,17 +62,17 @@ static bool write_json(FILE *out, json_t *json) {
 }
 
 static char *dump_with_verbatim(const json_t *json) {
-    AUTO(free) char *text = NULL;
+    AUTO(free) char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     TRY(out);
     bool written = write_json(out, (json_t *)json);
-    return fclose(out) == 0 && written ? TAKE(text) : NULL;
+    return fclose(out) == 0 && written ? TAKE(text) : nullptr;
 }
 
 json_t *reply_render(const json_t *json, Error *err) {
     AUTO(free) char *text = dump_with_verbatim(json);
-    return json_made(text ? json_sprintf("%c%s", '\0', text) : NULL, err);
+    return json_made(text ? json_sprintf("%c%s", '\0', text) : nullptr, err);
 }
 
 static bool reply_serialized(Request *request, unsigned status, const json_t *json,

@@ -24,7 +24,7 @@ bool request_is_chunked(const Request *request) {
 
 uint64_t request_declared_bytes(const Request *request) {
     const char *length = request_header(request, "Content-Length");
-    return length && !request_is_chunked(request) ? strtoull(length, NULL, 10) : 0;
+    return length && !request_is_chunked(request) ? strtoull(length, nullptr, 10) : 0;
 }
 
 void request_choose_log_id(Request *request) {
@@ -74,9 +74,8 @@ typedef struct {
     bool ok;
 } QueryReader;
 
-static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *key,
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind, const char *key,
                                       const char *value) {
-    (void)kind;
     QueryReader *reader = context;
     if ((!*key && !value) || strcmp(key, TICKET_PARAMETER) == 0) // the first is a stray '&'
         return MHD_YES;

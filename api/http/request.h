@@ -23,8 +23,8 @@ typedef struct {
     const char *method;
     const char *path; // still percent-encoded, without the query
     Kind kind;        // the route's
-    char *id;         // the decoded {id} of the path, or NULL
-    const char *item; // where the path's {n} starts, or NULL
+    char *id;         // the decoded {id} of the path, or null
+    const char *item; // where the path's {n} starts, or null
     json_t *options;  // the query's parameters, and an upload's form fields
     Body *body;
     bool replayed; // an earlier request with its Idempotency-Key did the work
@@ -33,7 +33,7 @@ typedef struct {
     struct MHD_Response *response;
 } Request;
 
-// The first header of that name, or NULL.
+// The first header of that name, or null.
 const char *request_header(const Request *request, const char *name);
 bool request_header_starts(const Request *request, const char *name, const char *prefix);
 // The Content-Length, or 0 if the body is chunked or absent.

@@ -29,7 +29,7 @@ static size_t find_method(const char *name) {
 }
 
 typedef struct {
-    const char *start; // NULL if the pattern has none
+    const char *start; // Null if the pattern has none
     size_t length;
 } Slot;
 
@@ -40,7 +40,7 @@ typedef struct {
 // The path is compared before it is decoded, so that an encoded slash or dot never picks a route.
 // {id} may be empty: an unset shell variable then names no object, instead of the whole list.
 static bool matches(const char *pattern, const char *path, Slots *slots) {
-    *slots = (Slots){0};
+    *slots = (Slots){};
     for (Slot *slot = &slots->id; *pattern;)
         if (*pattern == '{') {
             pattern = strchr(pattern, '}') + 1;
@@ -99,7 +99,7 @@ const Route *router_find_path(const char *path) {
         if (matches(route->path, path, &slots))
             return route;
     }
-    return NULL;
+    return nullptr;
 }
 
 const char *router_method_name(const char *method) {

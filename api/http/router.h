@@ -15,12 +15,12 @@ enum {
 
 typedef struct {
     unsigned methods;
-    const char *path; // "{id}", and then "{n}", stand for a segment each; NULL ends the table
+    const char *path; // "{id}", and then "{n}", stand for a segment each; null ends the table
     bool (*handle)(Request *request, Error *err);
     Kind kind;
-    const BodyReader *body;           // NULL for ignored_body
-    const Field *(*query)(Kind kind); // the parameters that it takes; NULL for none
-    bool (*finish_reply)(Request *request, Error *err); // for every answer, errors too; or NULL
+    const BodyReader *body;           // Null for ignored_body
+    const Field *(*query)(Kind kind); // the parameters that it takes; null for none
+    bool (*finish_reply)(Request *request, Error *err); // for every answer, errors too; or null
 } Route;
 
 // Each area has its table. openapi.yaml describes every row.
@@ -31,6 +31,6 @@ extern const Route object_routes[], create_routes[], upload_routes[], checkpoint
 const Route *router_find(Request *request, Error *err);
 bool router_add_allow(Request *request, Error *err);
 
-// The first route of that path, for any method; or NULL.
+// The first route of that path, for any method; or null.
 const Route *router_find_path(const char *path);
 const char *router_method_name(const char *method);

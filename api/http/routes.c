@@ -9,7 +9,7 @@
 #include "common/version.h"
 
 // How often a waiting request looks whether its client is still there.
-static const double WAIT_SLICE_SECONDS = 2;
+static constexpr double WAIT_SLICE_SECONDS = 2;
 
 static bool get_health(Request *request, Error *err) {
     json_t *health = json_pack("{ss ss}", "status", "ok", "version", EVENT_LSTM_VERSION);
@@ -108,13 +108,11 @@ static bool cancel_job(Request *request, Error *err) {
     return reply_json(request, MHD_HTTP_OK, job, err);
 }
 
-static const Field *export_options(Kind kind) {
-    (void)kind;
+static const Field *export_options(Kind) {
     return export_fields;
 }
 
-static const Field *clip_options(Kind kind) {
-    (void)kind;
+static const Field *clip_options(Kind) {
     return clip_list_fields;
 }
 
@@ -155,6 +153,6 @@ const Route object_routes[] = {
     {PATCH,      "/v1/artifacts/{id}",          update_object, KIND_ARTIFACT, .body = &json_body},
     {DELETE,     "/v1/artifacts/{id}",          delete_object, .kind = KIND_ARTIFACT},
     {GET,        "/v1/artifacts/{id}/content",  get_content,   .kind = KIND_ARTIFACT},
-    {0},
+    {},
 };
 // clang-format on

@@ -34,8 +34,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 }
 
 // The library's own decoding would let %00 cut a path short and %2F split it. See url_decode().
-static size_t keep_encoded(void *context, struct MHD_Connection *connection, char *text) {
-    (void)context, (void)connection;
+static size_t keep_encoded(void *, struct MHD_Connection *, char *text) {
     return strlen(text);
 }
 
@@ -46,18 +45,18 @@ static bool start_daemon(Server *server, Error *err) {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, server->tls.certificate.data},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls.key.data},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
-        {MHD_OPTION_END, 0, NULL},
+        {MHD_OPTION_END, 0, nullptr},
     };
     json_object_seed(0); // before threads race to do it
     // clang-format off
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
             (secure ? MHD_USE_TLS : 0),
-        0, NULL, NULL, exchange_continue, site,
+        0, nullptr, nullptr, exchange_continue, site,
         MHD_OPTION_LISTEN_SOCKET, site->listener.fd,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, site->connections,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, site,
-        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, nullptr,
         MHD_OPTION_CONNECTION_LIMIT, connections_socket_limit(site->connections),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BUFFER_BYTES,
         MHD_OPTION_ARRAY, secure ? https : &https[COUNT_OF(https) - 1],
@@ -71,8 +70,9 @@ static bool start_daemon(Server *server, Error *err) {
 }
 
 bool server_check_options(const ServerOptions *options, Error *err) {
-    Tls tls = {0};
-    json_auto_t *origins = tls_load(&tls, options, err) ? cors_parse_origins(options, err) : NULL;
+    Tls tls = {};
+    json_auto_t *origins =
+        tls_load(&tls, options, err) ? cors_parse_origins(options, err) : nullptr;
     tls_clear(&tls);
     return origins;
 }
@@ -107,7 +107,7 @@ static size_t await_requests(const Site *site, int64_t seconds, bool with_stream
     double deadline = clock_seconds() + (double)seconds;
     size_t left;
     while ((left = count_requests(site, with_streams)) > 0 && clock_seconds() < deadline)
-        poll(NULL, 0, 5);
+        poll(nullptr, 0, 5);
     return left;
 }
 

@@ -25,5 +25,5 @@ const Field server_fields[] = {
     // By default the server is gone within the 10 s that `docker stop` gives it.
     {FIELD(ServerOptions, drain_seconds, FIELD_INTEGER), .fallback = "8", .min = 0, .max = 86400,
      .help = "how long requests in progress may go on after SIGTERM"},
-    {0},
+    {},
 };

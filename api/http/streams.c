@@ -42,7 +42,7 @@ static bool write_events(FILE *out, const json_t *events, Error *err) {
     return true;
 }
 
-// None if it is time for a heartbeat; NULL at the stream's end.
+// None if it is time for a heartbeat; null at the stream's end.
 static json_t *await_events(const Stream *stream, Error *err) {
     struct pollfd watched[] = {{stream->socket, POLLRDHUP, 0},
                                {watch_fd(stream->watch), POLLIN, 0}};
@@ -55,14 +55,14 @@ static json_t *await_events(const Stream *stream, Error *err) {
         json_decref(events);
         poll(watched, COUNT_OF(watched), 1 + (int)(1000 * left_s));
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool refill(Stream *stream, Error *err) {
     free(TAKE(stream->text));
     stream->size = stream->sent = 0;
     json_auto_t *events = await_events(stream, err);
-    FILE *out = events ? open_memstream(&stream->text, &stream->size) : NULL;
+    FILE *out = events ? open_memstream(&stream->text, &stream->size) : nullptr;
     TRY(out);
     bool written =
         json_array_size(events) > 0 ? write_events(out, events, err) : fputs(HEARTBEAT, out) >= 0;
@@ -71,10 +71,9 @@ static bool refill(Stream *stream, Error *err) {
 
 // Runs on the connection's own thread. Whatever ends the stream, the client learns of it when it
 // connects again.
-static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room) {
-    (void)position;
+static ssize_t read_stream(void *context, uint64_t, char *buffer, size_t room) {
     Stream *stream = context;
-    if (stream->sent == stream->size && !refill(stream, &(Error){0}))
+    if (stream->sent == stream->size && !refill(stream, &(Error){}))
         return MHD_CONTENT_READER_END_OF_STREAM;
     size_t size = MIN(room, stream->size - stream->sent);
     memcpy(buffer, stream->text + stream->sent, size);
@@ -100,9 +99,9 @@ static bool reply_stream(Request *request, Error *err) {
     struct MHD_Response *response =
         stream->text ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_stream,
                                                          stream, stream_free)
-                     : NULL;
+                     : nullptr;
     if (response)
-        stream = NULL;
+        stream = nullptr;
     // libmicrohttpd 0.9.75 would end even an answer to HEAD with a last chunk. This has no chunks.
     if (response && strcmp(request->method, "HEAD") == 0)
         MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
@@ -126,11 +125,10 @@ typedef struct {
     const char *last_event_id;
 } StreamOptions;
 
-static const Field *stream_options(Kind kind) {
-    (void)kind;
+static const Field *stream_options(Kind) {
     static const Field fields[] = {
         {FIELD(StreamOptions, last_event_id, FIELD_TEXT), .help = "the event to go on after"},
-        {0},
+        {},
     };
     return fields;
 }
@@ -139,5 +137,5 @@ const Route stream_routes[] = {
     {GET, "/v1/events", reply_stream, KIND_JOB, .query = stream_options},
     {GET, "/v1/jobs/{id}/events", reply_stream, KIND_JOB, .query = stream_options},
     {GET, "/v1/jobs/{id}/losses", get_losses, .kind = KIND_JOB},
-    {0},
+    {},
 };

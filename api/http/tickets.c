@@ -18,7 +18,7 @@
 static unsigned char key[32];
 static bool has_key;
 
-static void make_key(void) {
+static void make_key() {
     has_key = getentropy(key, sizeof key) == 0;
 }
 
@@ -44,7 +44,7 @@ bool ticket_check(Request *request, const char *ticket, Error *err) {
     char token_id[sizeof request->caller.user.token_id], *at = strchrnul(ticket, '.');
     snprintf(token_id, sizeof token_id, "%.*s", (int)(at - ticket), ticket);
     long long expiry_s = strtoll(at + (*at == '.'), &at, 10);
-    size_t length = strtoul(at + (*at == '.'), NULL, 10);
+    size_t length = strtoul(at + (*at == '.'), nullptr, 10);
     length = MIN(length, strlen(path));
     AUTO(free) char *genuine = write_ticket(token_id, expiry_s, path, (int)length, err);
     TRY(genuine);
@@ -53,7 +53,7 @@ bool ticket_check(Request *request, const char *ticket, Error *err) {
         FAIL(err, ERR_UNAUTHORIZED,
              "the ticket is not for this path, or the server has restarted; get a new one from "
              "POST /v1/tickets");
-    if (time(NULL) > expiry_s)
+    if (time(nullptr) > expiry_s)
         FAIL(err, ERR_UNAUTHORIZED, "the ticket has expired; get a new one from POST /v1/tickets");
     return library_authenticate_id(&request->caller, token_id, err);
 }
@@ -66,7 +66,7 @@ typedef struct {
 static const Field ticket_fields[] = {
     {FIELD(TicketOptions, path, FIELD_TEXT), .max = 1024},
     {FIELD(TicketOptions, seconds, FIELD_INTEGER), .fallback = "600", .min = 1, .max = 3600},
-    {0},
+    {},
 };
 
 // Passes if the path lies within one object that the caller can see, or is the stream of all.
@@ -81,23 +81,23 @@ static bool check_scope(const Request *request, const char *path, size_t length,
             continue;
         const char *start = path + head_length;
         AUTO(free) char *id = text_format(err, "%.*s", (int)strcspn(start, "/?"), start);
-        json_auto_t *object = id ? library_get(&request->caller, kind, id, err) : NULL;
-        return object != NULL;
+        json_auto_t *object = id ? library_get(&request->caller, kind, id, err) : nullptr;
+        return object != nullptr;
     }
     FAIL(err, ERR_INVALID,
          "\"path\" must be that of one object or stream, such as /v1/artifacts/art_.../content");
 }
 
 static bool issue_ticket(Request *request, Error *err) {
-    TicketOptions options = {0};
+    TicketOptions options = {};
     json_auto_t *parsed = fields_parse(&options, ticket_fields, request->body->json, err);
     TRY(parsed);
     const char *path = options.path ? options.path : "";
     size_t length = strcspn(path, "?");
     TRY(check_scope(request, path, length, err));
     AUTO(free)
-    char *ticket = write_ticket(request->caller.user.token_id, time(NULL) + options.seconds, path,
-                                (int)length - (path[length - 1] == '/'), err);
+    char *ticket = write_ticket(request->caller.user.token_id, time(nullptr) + options.seconds,
+                                path, (int)length - (path[length - 1] == '/'), err);
     TRY(ticket);
     char expiry[TIMESTAMP_SIZE];
     json_t *answer = json_pack("{ss ss+++ ss}", "ticket", ticket, "url", path,
@@ -106,4 +106,4 @@ static bool issue_ticket(Request *request, Error *err) {
     return reply_json(request, MHD_HTTP_CREATED, json_made(answer, err), err);
 }
 
-const Route ticket_routes[] = {{POST, "/v1/tickets", issue_ticket, .body = &json_body}, {0}};
+const Route ticket_routes[] = {{POST, "/v1/tickets", issue_ticket, .body = &json_body}, {}};

@@ -16,15 +16,15 @@ static bool load(gnutls_datum_t *text, const char *flag, const char *path, Error
 }
 
 static bool is_certificate(const gnutls_datum_t *text) {
-    AUTO(gnutls_x509_crt_deinit) gnutls_x509_crt_t certificate = NULL;
+    AUTO(gnutls_x509_crt_deinit) gnutls_x509_crt_t certificate = nullptr;
     return gnutls_x509_crt_init(&certificate) == 0 &&
            gnutls_x509_crt_import(certificate, text, GNUTLS_X509_FMT_PEM) == 0;
 }
 
 static bool is_key(const gnutls_datum_t *text) {
-    AUTO(gnutls_x509_privkey_deinit) gnutls_x509_privkey_t key = NULL;
+    AUTO(gnutls_x509_privkey_deinit) gnutls_x509_privkey_t key = nullptr;
     return gnutls_x509_privkey_init(&key) == 0 &&
-           gnutls_x509_privkey_import2(key, text, GNUTLS_X509_FMT_PEM, NULL, 0) == 0;
+           gnutls_x509_privkey_import2(key, text, GNUTLS_X509_FMT_PEM, nullptr, 0) == 0;
 }
 
 // libmicrohttpd would find the same faults, but not tell which.
@@ -36,7 +36,7 @@ static bool check_pair(const Tls *tls, const ServerOptions *options, Error *err)
         FAIL(err, ERR_UNREADABLE,
              "--tls-key: %.300s holds no private key in PEM form, or one that needs a passphrase",
              options->tls_key);
-    AUTO(gnutls_certificate_free_credentials) gnutls_certificate_credentials_t pair = NULL;
+    AUTO(gnutls_certificate_free_credentials) gnutls_certificate_credentials_t pair = nullptr;
     int failure = gnutls_certificate_allocate_credentials(&pair)
                       ?: gnutls_certificate_set_x509_key_mem(pair, &tls->certificate, &tls->key,
                                                              GNUTLS_X509_FMT_PEM);

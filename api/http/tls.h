@@ -7,7 +7,7 @@
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
-// PEM texts that end with a NUL. Their `data` is NULL for plain HTTP.
+// PEM texts that end with a NUL. Their `data` is null for plain HTTP.
 typedef struct {
     gnutls_datum_t certificate, key;
 } Tls;

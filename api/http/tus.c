@@ -28,8 +28,7 @@ static bool list_uploads(Request *request, Error *err) {
     return reply_json(request, MHD_HTTP_OK, page, err);
 }
 
-static const Field *list_options(Kind kind) {
-    (void)kind;
+static const Field *list_options(Kind) {
     return resumable_list_fields;
 }
 
@@ -48,8 +47,8 @@ static json_t *conclude(Request *request, Error *err) {
 
 static json_t *create(Request *request, Error *err) {
     const char *metadata = request_header(request, "Upload-Metadata");
-    NewUpload upload = {.metadata = metadata && *metadata ? metadata : NULL};
-    AUTO(free) char *name = NULL;
+    NewUpload upload = {.metadata = metadata && *metadata ? metadata : nullptr};
+    AUTO(free) char *name = nullptr;
     TRY(tus_read_length(request, &upload.length, err) &&
         (!metadata || tus_read_name(metadata, &name, err)));
     upload.name = name;
@@ -67,7 +66,7 @@ static bool begin_creation(Request *request, const Field *fields, Error *err) {
     uint64_t bytes = request_declared_bytes(request);
     // Some clients frame even no body in chunks.
     bool has_body =
-        bytes > 0 || (request_is_chunked(request) && tus_check_type(request, &(Error){0}));
+        bytes > 0 || (request_is_chunked(request) && tus_check_type(request, &(Error){}));
     int64_t length;
     TRY(request_read_query(request, fields, err) && tus_check_version(request, err) &&
         tus_read_length(request, &length, err) && (!has_body || tus_check_type(request, err)));
@@ -89,11 +88,11 @@ static bool write_first_piece(Request *request, const char *data, size_t size, E
     if (request->body->transfer || tus_check_type(request, err))
         return write_piece(request, data, size, err);
     if (!request->replayed)
-        resumable_delete(&request->caller, request->id, &(Error){0});
+        resumable_delete(&request->caller, request->id, &(Error){});
     return false;
 }
 
-static const BodyReader creation_body = {begin_creation, write_first_piece, NULL};
+static const BodyReader creation_body = {begin_creation, write_first_piece, nullptr};
 
 static bool reply_created(Request *request, Error *err) {
     json_auto_t *upload = conclude(request, err);
@@ -138,7 +137,7 @@ static bool begin_on_upload(Request *request, const Field *fields, Error *err) {
     LEAVE_AFTER(resumable_exists(&request->caller, request->id, err));
 }
 
-static const BodyReader upload_body = {begin_on_upload, write_piece, NULL};
+static const BodyReader upload_body = {begin_on_upload, write_piece, nullptr};
 
 static bool act_on_upload(Request *request, Error *err) {
     if (means(request, "DELETE"))
@@ -156,6 +155,6 @@ const Route upload_routes[] = {
     {GET,                         "/v1/uploads",      list_uploads,      .finish_reply = add_version, .query = list_options},
     {POST,                        "/v1/uploads",      reply_created,     .finish_reply = add_version, .body = &creation_body},
     {GET | PATCH | POST | DELETE, "/v1/uploads/{id}", act_on_upload,     .finish_reply = add_version, .body = &upload_body},
-    {0},
+    {},
 };
 // clang-format on

@@ -35,7 +35,7 @@ bool tus_read_bytes(const Request *request, const char *header, int64_t *bytes, 
         return true;
     if (!*text || text[strspn(text, "0123456789")])
         FAIL(err, ERR_MALFORMED, "%s must be a whole number of bytes, not \"%.40s\"", header, text);
-    *bytes = strtoll(text, NULL, 10);
+    *bytes = strtoll(text, nullptr, 10);
     return true;
 }
 
@@ -43,7 +43,7 @@ bool tus_read_length(const Request *request, int64_t *length, Error *err) {
     *length = LENGTH_DEFERRED;
     TRY(tus_read_bytes(request, "Upload-Length", length, err));
     const char *deferred = request_header(request, "Upload-Defer-Length");
-    if (*length == LENGTH_DEFERRED ? !deferred || strcmp(deferred, "1") != 0 : deferred != NULL)
+    if (*length == LENGTH_DEFERRED ? !deferred || strcmp(deferred, "1") != 0 : deferred != nullptr)
         FAIL(err, ERR_MALFORMED,
              "send either Upload-Length with the file's size in bytes, or Upload-Defer-Length: 1");
     return true;
@@ -52,12 +52,12 @@ bool tus_read_length(const Request *request, int64_t *length, Error *err) {
 // Adds "key base64" or "key" to `pairs`, as printable text.
 static bool read_pair(json_t *pairs, char *pair, Error *err) {
     char *rest;
-    const char *key = strtok_r(pair, " ", &rest), *encoded = strtok_r(NULL, " ", &rest);
-    if (!key || strtok_r(NULL, " ", &rest) || json_object_get(pairs, key))
+    const char *key = strtok_r(pair, " ", &rest), *encoded = strtok_r(nullptr, " ", &rest);
+    if (!key || strtok_r(nullptr, " ", &rest) || json_object_get(pairs, key))
         FAIL(err, ERR_MALFORMED,
              "Upload-Metadata must be pairs of a unique key and a base64 value, as in "
              "\"filename YS5yYXc=,note aGk=\"");
-    gnutls_datum_t value = {0};
+    gnutls_datum_t value = {};
     if (encoded &&
         gnutls_base64_decode2(
             &(gnutls_datum_t){(unsigned char *)encoded, (unsigned)strlen(encoded)}, &value) != 0)
@@ -87,11 +87,11 @@ bool tus_read_name(const char *metadata, char **name, Error *err) {
     AUTO(free) char *copy = text_format(err, "%s", metadata);
     json_auto_t *pairs = json_made(json_object(), err);
     TRY(copy && pairs);
-    for (char *rest, *pair = strtok_r(copy, ",", &rest); pair; pair = strtok_r(NULL, ",", &rest))
+    for (char *rest, *pair = strtok_r(copy, ",", &rest); pair; pair = strtok_r(nullptr, ",", &rest))
         TRY(read_pair(pairs, pair, err));
     const char *base = file_base_name(json_text_at(pairs, "filename"));
     base = base ? base : file_base_name(json_text_at(pairs, "name"));
-    *name = base ? text_format(err, "%s", base) : NULL;
+    *name = base ? text_format(err, "%s", base) : nullptr;
     return !base || *name;
 }
 
@@ -105,7 +105,7 @@ bool tus_describe(Request *request, const json_t *upload, Error *err) {
     // Longer than reply_header() takes, at most.
     if (metadata && !MHD_add_response_header(request->response, "Upload-Metadata", metadata))
         FAIL(err, ERR_INTERNAL, "cannot set the Upload-Metadata header");
-    struct tm expiry = {0};
+    struct tm expiry = {};
     char date[40];
     strptime(json_text_at(upload, "expires_at"), "%Y-%m-%dT%T", &expiry);
     strftime(date, sizeof date, "%a, %d %b %Y %T GMT", &expiry);

@@ -14,7 +14,7 @@ bool tus_check_type(const Request *request, Error *err);
 bool tus_read_bytes(const Request *request, const char *header, int64_t *bytes, Error *err);
 // Upload-Length, or LENGTH_DEFERRED for Upload-Defer-Length. A creation has exactly one of them.
 bool tus_read_length(const Request *request, int64_t *length, Error *err);
-// Checks Upload-Metadata, and gives its file name, or NULL. The name is released with free().
+// Checks Upload-Metadata, and gives its file name, or null. The name is released with free().
 bool tus_read_name(const char *metadata, char **name, Error *err);
 
 // Adds the upload's offset, length, metadata and expiry to the answer.

@@ -29,7 +29,7 @@ static bool declare_options(Body *body, const Field *fields, Error *err) {
 }
 
 static bool check_options(const Request *request, Error *err) {
-    UploadOptions options = {0};
+    UploadOptions options = {};
     json_auto_t *resolved =
         fields_parse(&options, request->body->fields.items, request->options, err);
     return resolved && formats_check_named(&options.reading.import, err);
@@ -40,7 +40,7 @@ const char *file_base_name(const char *path) {
     const char *base = path + strlen(path);
     while (base > path && !strchr("/\\", base[-1]))
         base--;
-    return *base ? base : NULL;
+    return *base ? base : nullptr;
 }
 
 // Names the upload after the client's file, unless it has a name.
@@ -164,8 +164,7 @@ static bool options_begin(Request *request, const Field *fields, Error *err) {
 }
 
 // Options that were sent in the body must not be dropped in silence.
-static bool refuse_body(Request *request, const char *data, size_t size, Error *err) {
-    (void)request, (void)data, (void)size;
+static bool refuse_body(Request *, const char *, size_t, Error *err) {
     FAIL(err, ERR_INVALID,
          "this route takes no body; put the options in the query, as in ?width=640");
 }

@@ -36,11 +36,11 @@ bool account_adopt(const char *data, const char *gift, Error *err) {
     AUTO(free) char *database = text_format(err, "%s/" STORE_DATABASE, data);
     TRY(database);
     if (access(database, F_OK) != 0) // a mistyped folder's owner gets nothing
-        gift = NULL;
+        gift = nullptr;
     TRY(!gift || give_folder(gift, &owner, err));
     const struct passwd *account = getpwuid(owner.st_uid);
     gid_t group = account ? account->pw_gid : owner.st_gid;
-    if ((account ? initgroups(account->pw_name, group) : setgroups(0, NULL)) != 0 ||
+    if ((account ? initgroups(account->pw_name, group) : setgroups(0, nullptr)) != 0 ||
         setgid(group) != 0 || setuid(owner.st_uid) != 0)
         FAIL_ERRNO(err, "cannot become the account that owns %s", data);
     if (gift && access(gift, X_OK) != 0)

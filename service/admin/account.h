@@ -5,6 +5,6 @@
 #include "common/error.h"
 
 // If this process is root's and the data folder is another account's, it becomes that account for
-// good. Before that, it gives the account the folder `gift`, if that is not NULL and is missing or
+// good. Before that, it gives the account the folder `gift`, if that is not null and is missing or
 // empty.
 bool account_adopt(const char *data, const char *gift, Error *err);

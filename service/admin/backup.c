@@ -57,8 +57,8 @@ static void auto_copying_free(Copying *copying) {
     json_decref(copying->copied);
 }
 
-static size_t raise_file_limit(void) {
-    struct rlimit limit = {0};
+static size_t raise_file_limit() {
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
@@ -105,7 +105,7 @@ static bool list_wanted(Copying *copying, Connection *snapshot, Error *err) {
 // Returns the snapshot. `is_last` tells whether all of its files are safe from deletion.
 static Connection *hold_files(Copying *copying, bool locked, bool *is_last, Error *err) {
     Database *database = copying->store->database;
-    AUTO(database_release) Connection *lock = NULL;
+    AUTO(database_release) Connection *lock = nullptr;
     TRY(!locked || (lock = database_lock(database, err)));
     AUTO(database_release) Connection *snapshot = database_snapshot(database, err);
     TRY(snapshot && list_wanted(copying, snapshot, err));

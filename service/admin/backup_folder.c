@@ -23,7 +23,7 @@ static bool holds(const BackupFolder *folder, const char *name) {
 
 // Goes by the nearest part of `path` that exists, so that a refusal creates nothing.
 bool backup_check_outside(const char *path, const char *data, Error *err) {
-    AUTO(free) char *real = realpath(path, NULL);
+    AUTO(free) char *real = realpath(path, nullptr);
     if (!real && errno != ENOENT)
         FAIL_ERRNO(err, "cannot find it");
     if (!real) {
@@ -32,7 +32,7 @@ bool backup_check_outside(const char *path, const char *data, Error *err) {
         const char *parent = dirname(copy);
         return strcmp(parent, path) == 0 || backup_check_outside(parent, data, err);
     }
-    AUTO(free) char *inside = realpath(data, NULL);
+    AUTO(free) char *inside = realpath(data, nullptr);
     size_t length = inside ? strlen(inside) : 0;
     if (inside && strncmp(real, inside, length) == 0 && (!real[length] || real[length] == '/'))
         FAIL(err, ERR_CONFLICT, "it is inside the data folder; choose a place outside");
@@ -97,7 +97,7 @@ bool backup_folder_add(const BackupFolder *folder, const char *name, int from_fd
 static bool mirror(const BackupFolder *folder, const Store *store, const char *name, Error *err) {
     AUTO(close) int fd = openat(store->fd, name, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
-        return backup_folder_add(folder, name, fd, &(uint64_t){0}, err);
+        return backup_folder_add(folder, name, fd, &(uint64_t){}, err);
     if (errno != ENOENT)
         FAIL_ERRNO(err, "cannot read %s", name);
     return true;
@@ -108,7 +108,7 @@ BackupFolder *backup_folder_open(const char *path, const Store *store, Error *er
     TRY(folder);
     folder->fd = folder->mark_fd = -1;
     TRY(file_make_folder(path, "it", err));
-    if (!(folder->path = realpath(path, NULL)) ||
+    if (!(folder->path = realpath(path, nullptr)) ||
         (folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         FAIL_ERRNO(err, "cannot open it");
     TRY(backup_check_outside(folder->path, store->path, err) && take_mark(folder, err) &&
@@ -125,7 +125,7 @@ void backup_folder_close(BackupFolder *folder) {
     if (!folder)
         return;
     if (folder->is_ours)
-        remove_drafts(folder, &(Error){0});
+        remove_drafts(folder, &(Error){});
     auto_close(&folder->mark_fd);
     auto_close(&folder->fd);
     free(folder->path);
@@ -146,14 +146,14 @@ json_t *backup_list_used(Connection *snapshot, Error *err) {
 
 static bool list_into(json_t *paths, const BackupFolder *folder, const char *name, Error *err) {
     AUTO(free) char *path = text_format(err, "%s/%s", folder->path, name);
-    json_auto_t *names = path ? file_list(path, name, err) : NULL;
+    json_auto_t *names = path ? file_list(path, name, err) : nullptr;
     for (size_t i = 0; i < json_array_size(names); i++) {
         AUTO(free)
         char *key = text_format(err, "%s/%s", name, json_string_value(json_array_get(names, i)));
         if (json_object_set_nocheck(paths, key, json_true()) != 0)
             FAIL(err, ERR_NO_MEMORY, "out of memory");
     }
-    return names != NULL;
+    return names != nullptr;
 }
 
 json_t *backup_folder_list(const BackupFolder *folder, Error *err) {

@@ -145,7 +145,7 @@ static bool check_stray(Check *check, const Store *store, const char *blob, Erro
 static bool check_strays(Check *check, const Store *store, const json_t *files, Error *err) {
     AUTO(free) char *folder = text_format(err, "%s/" STORE_BLOBS, store->path);
     json_auto_t *used = json_made(json_object(), err);
-    json_auto_t *names = folder ? file_list(folder, STORE_BLOBS, err) : NULL;
+    json_auto_t *names = folder ? file_list(folder, STORE_BLOBS, err) : nullptr;
     TRY(used && names);
     for (size_t i = 0; i < json_array_size(files); i++)
         json_object_set(used, json_text_at(json_array_get(files, i), "blob"), json_true());

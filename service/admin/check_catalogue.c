@@ -69,7 +69,7 @@ static bool apply(Check *check, Connection *snapshot, const char *sql, Error *er
     json_auto_t *lines = sql_values(snapshot, sql, NO_PARAMETERS, err);
     for (size_t i = 0; i < json_array_size(lines); i++)
         check_report(check, "%s", json_string_value(json_array_get(lines, i)));
-    return lines != NULL;
+    return lines != nullptr;
 }
 
 static bool apply_rule(Check *check, Connection *snapshot, const Rule *rule, bool *applies,
@@ -84,7 +84,7 @@ bool check_catalogue(Check *check, Connection *snapshot, bool *readable, Error *
     if (!(*readable &= check->faults == 0))
         return true;
     for (size_t i = 0; i < COUNT_OF(rules); i++)
-        TRY(apply_rule(check, snapshot, &rules[i], &(bool){0}, err));
+        TRY(apply_rule(check, snapshot, &rules[i], &(bool){}, err));
     bool counted = false;
     for (size_t i = 0; i < COUNT_OF(counts) && !counted; i++)
         TRY(apply_rule(check, snapshot, &counts[i], &counted, err));

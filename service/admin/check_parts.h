@@ -3,7 +3,8 @@
 
 #include "service/admin/check.h"
 
-void check_report(Check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void check_report(Check *check, const char *format, ...);
 
 // The database by itself. `readable` is false if nothing more can be learned from it.
 bool check_catalogue(Check *check, Connection *snapshot, bool *readable, Error *err);

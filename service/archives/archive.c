@@ -19,11 +19,10 @@ struct Archive {
     Error failure;
 };
 
-static la_ssize_t lend_input(struct archive *reader, void *context, const void **data) {
-    (void)reader;
+static la_ssize_t lend_input(struct archive *, void *context, const void **data) {
     Archive *archive = context;
     source_consume(archive->input, archive->lent_bytes);
-    Bytes bytes = {0};
+    Bytes bytes = {};
     archive->broken = archive->broken || !source_peek(archive->input, &bytes, 1, &archive->failure);
     archive->lent_bytes = bytes.size;
     *data = bytes.data;
@@ -78,7 +77,7 @@ static bool start(Archive *archive, Error *err) {
         TRY(path);
         status = archive_read_open_filename(archive->reader, path, FILE_BLOCK_BYTES);
     } else {
-        status = archive_read_open(archive->reader, archive, NULL, lend_input, NULL);
+        status = archive_read_open(archive->reader, archive, nullptr, lend_input, nullptr);
     }
     // Bytes that the decoder does not know pass through as they are, and would be peeled again.
     if (status == ARCHIVE_OK && !packing_is_archive(archive->packing) &&
@@ -95,7 +94,8 @@ Archive *archive_open(Source *input, Packing packing, Unpacking *unpacking, Erro
     AUTO(archive_close) Archive *archive = NEW(Archive, err);
     TRY(archive);
     *archive = (Archive){archive_read_new(), packing, unpacking, input, .broken = false};
-    if (packing_is_archive(packing) && !(archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
+    if (packing_is_archive(packing) &&
+        !(archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)))
         FAIL_ERRNO(err, "cannot load the locale C.UTF-8");
     if (!archive->reader || !enable_decoder(archive->reader, packing))
         FAIL(err, ERR_INTERNAL, "this build of libarchive cannot read a %s", packing_name(packing));
@@ -125,7 +125,7 @@ bool archive_next_bytes(void *context, uint8_t *data, size_t *size, Error *err) 
 }
 
 typedef struct {
-    struct archive_entry *entry; // NULL at the end
+    struct archive_entry *entry; // Null at the end
     const char *path, *hard_link, *symbolic_link;
 } Header;
 
@@ -141,7 +141,7 @@ static int read_header(const Archive *archive, Header *header) {
 }
 
 static bool next_header(Archive *archive, Header *header, Error *err) {
-    *header = (Header){0};
+    *header = (Header){};
     int status = archive->broken ? ARCHIVE_FATAL : read_header(archive, header);
     if (archive->broken || (status != ARCHIVE_EOF && !header->path))
         return refuse(archive, status, err);
@@ -156,7 +156,7 @@ static char *link_target(const Header *header, const char *name, Error *err) {
         return entry_clean_name(header->hard_link, err);
     int folder_length = header->symbolic_link[0] == '/' ? 0 : (int)(entry_base_name(name) - name);
     AUTO(free) char *path = text_format(err, "%.*s%s", folder_length, name, header->symbolic_link);
-    return path ? entry_clean_name(path, err) : NULL;
+    return path ? entry_clean_name(path, err) : nullptr;
 }
 
 static bool visit_header(Archive *archive, const Header *header, EntryVisit *visit, void *context,
@@ -172,14 +172,14 @@ static bool visit_header(Archive *archive, const Header *header, EntryVisit *vis
     TRY(name);
     if (header->hard_link || header->symbolic_link) {
         AUTO(free) char *target = link_target(header, name, err);
-        return target && visit(context, &(Entry){ENTRY_LINK, name, target, NULL}, err);
+        return target && visit(context, &(Entry){ENTRY_LINK, name, target, nullptr}, err);
     }
     if (type != AE_IFREG)
-        return visit(context, &(Entry){ENTRY_SPECIAL, name, NULL, NULL}, err);
+        return visit(context, &(Entry){ENTRY_SPECIAL, name, nullptr, nullptr}, err);
     AUTO(source_close)
     Source *source = source_create(archive_next_bytes, archive, unpacking->scratch, err);
     TRY(source);
-    if (visit(context, &(Entry){ENTRY_FILE, name, NULL, source}, err))
+    if (visit(context, &(Entry){ENTRY_FILE, name, nullptr, source}, err))
         return true;
     if (archive->broken) { // no option for one file would help
         *err = archive->failure;

@@ -39,7 +39,8 @@ char *entry_clean_name(const char *path, Error *err) {
     *end = '\0';
     resolve_dots(escaped);
     size_t size;
-    uint8_t *name = u8_normalize(UNINORM_NFC, (uint8_t *)escaped, strlen(escaped) + 1, NULL, &size);
+    uint8_t *name =
+        u8_normalize(UNINORM_NFC, (uint8_t *)escaped, strlen(escaped) + 1, nullptr, &size);
     if (!name)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     return (char *)name;

@@ -17,18 +17,18 @@ static bool visit_file(const FTSENT *file, const char *name, Unpacking *unpackin
         FAIL_ERRNO(err, "cannot read \"%.200s\"", *name ? name : ".");
     TRY(unpacking_add_entry(&unpacking->files, err));
     if (file->fts_info != FTS_F)
-        return visit(context, &(Entry){ENTRY_SPECIAL, name, NULL, NULL}, err);
+        return visit(context, &(Entry){ENTRY_SPECIAL, name, nullptr, nullptr}, err);
     TRY(unpacking_add_bytes(&unpacking->declared_bytes, (uint64_t)file->fts_statp->st_size, err));
     AUTO(source_close) Source *source = source_open(file->fts_path, unpacking->scratch, err);
     if (!source)
         FAIL_CONTEXT(err, "\"%.200s\"", name);
-    return visit(context, &(Entry){ENTRY_FILE, name, NULL, source}, err);
+    return visit(context, &(Entry){ENTRY_FILE, name, nullptr, source}, err);
 }
 
 bool folder_walk(const char *path, Unpacking *unpacking, EntryVisit *visit, void *context,
                  Error *err) {
     struct stat scratch;
-    AUTO(fts_close) FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, by_name);
+    AUTO(fts_close) FTS *tree = fts_open((char *[]){(char *)path, nullptr}, FTS_LOGICAL, by_name);
     if (!tree || stat(unpacking->scratch, &scratch) != 0)
         FAIL_ERRNO(err, "cannot read the folder");
     for (FTSENT *file; (file = fts_read(tree));) {

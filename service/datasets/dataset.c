@@ -33,7 +33,7 @@ static bool refuse_empty(const json_t *skipped, Error *err) {
 
 static bool write_label(EventWriter *writer, const Item *item, const Placement *placement,
                         json_t *classes, json_t *splits, Error *err) {
-    AUTO(free) char *class_name = NULL;
+    AUTO(free) char *class_name = nullptr;
     if (placement->class_name)
         TRY(class_name =
                 text_format(err, "%.*s", (int)placement->class_length, placement->class_name));

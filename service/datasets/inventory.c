@@ -45,7 +45,7 @@ static bool note_damage(const Walk *walk, Item *item, Error *err) {
 
 static bool read_file(Walk *walk, Item *item, Source *source, Error *err) {
     ImportOptions options = walk->options->import;
-    options.include = NULL; // it names files of the dataset, not of an archive within
+    options.include = nullptr; // it names files of the dataset, not of an archive within
     AUTO(content_close)
     Content *content = content_open(source, item->name, PROBE_BYTES, &walk->unpacking, err);
     if (!content)
@@ -59,7 +59,7 @@ static bool read_file(Walk *walk, Item *item, Source *source, Error *err) {
     json_auto_t *recording = import_content(walk->writer, content, &options, err);
     if (!recording) // what was written of it becomes a clip that no label names
         return note_damage(walk, item, err) &&
-               event_writer_end_clip(walk->writer, &(EventClip){0}, 1, 1, err);
+               event_writer_end_clip(walk->writer, &(EventClip){}, 1, 1, err);
     item->fate = FATE_CLIP;
     item->events = (uint64_t)json_integer_value(json_object_get(recording, "events"));
     item->width = (uint32_t)json_integer_value(json_object_get(recording, "width"));
@@ -70,7 +70,7 @@ static bool read_file(Walk *walk, Item *item, Source *source, Error *err) {
 
 static bool visit(void *context, const Entry *entry, Error *err) {
     Walk *walk = context;
-    __auto_type items = &walk->inventory->items;
+    auto items = &walk->inventory->items;
     size_t position = items->count;
     TRY(PUSH(*items, ((Item){.position = position, .fate = FATE_SKIPPED}), err));
     Item *item = &items->items[position];
@@ -121,7 +121,7 @@ static const Item *target_of(const Inventory *inventory, const Item *link) {
         else
             high = middle;
     }
-    return low > 0 && strcmp(items[low - 1].name, link->text) == 0 ? &items[low - 1] : NULL;
+    return low > 0 && strcmp(items[low - 1].name, link->text) == 0 ? &items[low - 1] : nullptr;
 }
 
 // A link to a recording is one more label of the same clip.

@@ -49,7 +49,7 @@ static const char *plain_split(Part folder) {
             if (part_is((Part){folder.text + length, folder.length - length}, endings[k]))
                 return spellings[i][1];
     }
-    return NULL;
+    return nullptr;
 }
 
 const char *split_named(const char *name) {
@@ -119,7 +119,7 @@ static LevelKind level_kind(const Placement *clips, size_t count, int level) {
     for (size_t i = 0; i < count; i++) {
         Part folder = folder_at(clips[i].name, level);
         const char *split = split_of(folder);
-        all &= split != NULL;
+        all &= split != nullptr;
         any_plain |= split && plain_split(folder);
         several |= split && first && strcmp(split, first) != 0;
     }
@@ -145,7 +145,7 @@ static bool infer(int *split_level, int *class_level, const Placement *clips, si
         return true;
     LevelKind inner = varying > 0 ? level_kind(clips, count, last) : LEVEL_CLASSES;
     bool under_split = last > 0 && (varying > 1 ? level_kind(clips, count, last - 1) == LEVEL_SPLITS
-                                                : split_of(folder_at(name, last - 1)) != NULL);
+                                                : split_of(folder_at(name, last - 1)) != nullptr);
     if (varying > 2 || (varying == 2 && (!under_split || inner == LEVEL_SPLITS)))
         FAIL(
             err, ERR_AMBIGUOUS,
@@ -197,7 +197,7 @@ static bool parse(Pattern *pattern, const char *layout, Error *err) {
 }
 
 bool layout_check(const char *layout, Error *err) {
-    return !layout || parse(&(Pattern){0}, layout, err);
+    return !layout || parse(&(Pattern){}, layout, err);
 }
 
 // Where the words before a `*` begin: under the shared folders, unless they need some of those.

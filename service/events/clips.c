@@ -30,7 +30,7 @@ struct ClipSet {
 ClipSet *clips_create(Error *err) {
     ClipSet *set = NEW(ClipSet, err);
     TRY(set);
-    pthread_mutex_init(&set->lock, NULL);
+    pthread_mutex_init(&set->lock, nullptr);
     return set;
 }
 
@@ -65,7 +65,7 @@ static const EventFile *acquire(ClipSet *set, size_t index, Error *err) {
         file->listed = true;
     }
     const EventFile *open = file->open;
-    file->users += open != NULL;
+    file->users += open != nullptr;
     pthread_mutex_unlock(&set->lock);
     return open;
 }
@@ -146,7 +146,7 @@ static bool survey(Dataset *dataset, const EventFile *file, Error *err) {
 
 static int64_t index_of(const Names *names, const char *name) {
     const char **found =
-        name ? bsearch(&name, names->items, names->count, sizeof name, compare_names) : NULL;
+        name ? bsearch(&name, names->items, names->count, sizeof name, compare_names) : nullptr;
     return found ? found - names->items : -1;
 }
 

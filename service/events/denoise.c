@@ -46,10 +46,10 @@ static bool block_at(uint64_t *block, ClipSet *set, const Clip *clip, uint64_t f
     return true;
 }
 
-// Leaves `stretch->clip` NULL when there is no more to do.
+// Leaves `stretch->clip` null when there is no more to do.
 static bool take_stretch(Stretch *stretch, Run *run, Error *err) {
     LOCKED(&run->lock);
-    *stretch = (Stretch){0};
+    *stretch = (Stretch){};
     if (run->failed || run->clip == clips_count(run->set))
         return true;
     const Clip *clip = clips_at(run->set, run->clip);
@@ -87,7 +87,8 @@ static bool filter_stretch(Run *run, const Stretch *stretch, Filter *filter, Eve
         TRY(clips_read(run->set, events, clip, first, count, err));
         if (block == stretch->replay)
             TRY(filter_start(filter, clip->width, clip->height, events[0].t_us, err));
-        SelectionWord *kept = block < stretch->first ? NULL : stretch->kept + first / WORD_EVENTS;
+        SelectionWord *kept =
+            block < stretch->first ? nullptr : stretch->kept + first / WORD_EVENTS;
         DenoiseCounts counts;
         TRY(filter_block(filter, kept, &counts, events, count, err));
         report(run, counts);
@@ -119,7 +120,7 @@ static bool member(void *context, Error *err) {
 
 bool denoise_clips(ClipSet *set, DenoiseCounts *counts, const Denoising *denoising, Error *err) {
     uint64_t words = 0, events = clips_total_events(set);
-    *counts = (DenoiseCounts){0};
+    *counts = (DenoiseCounts){};
     if (events == 0)
         return true;
     for (size_t i = 0; i < clips_count(set); i++)

@@ -7,8 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/clones.h"
-
 enum {
     MARGIN = MAX_DENOISE_RADIUS + 1, // empty pixels around the sensor, so that no load is clipped
     GAIN_STEPS = 1 << 11,            // in each of the two tables, whose product is a gain
@@ -20,8 +18,8 @@ enum {
     PREFETCH_EVENTS = 16,
     QUIET_EVENTS = 2, // added to the neighbours' count, so that a few events alone are not hot
 };
-static const double FORGOTTEN = 1e-12; // evidence, in events
-static const uint32_t HOT_FLAG = 1U << 31;
+static constexpr double FORGOTTEN = 1e-12; // evidence, in events
+static constexpr uint32_t HOT_FLAG = 1U << 31;
 
 typedef float Lanes __attribute__((vector_size(16), aligned(4), may_alias));
 typedef ARRAY(uint32_t) Pixels;
@@ -171,7 +169,7 @@ static void begin_epoch(Filter *filter, int64_t t_us) {
 
 INLINE float evidence_around(const Filter *filter, const float *own, size_t stride, int radius) {
     const float *row = own - (size_t)radius * (stride + 1);
-    Lanes left = {0}, right = {0};
+    Lanes left = {}, right = {};
 #pragma GCC unroll 7
     for (int i = 0; i <= 2 * radius; i++, row += stride) {
         left += *(const Lanes *)row * *(const Lanes *)filter->weights[i];
@@ -267,6 +265,6 @@ bool filter_block(Filter *filter, SelectionWord *kept, DenoiseCounts *counts, co
     }
     toggle_hot_pixels(filter);
     found.background = count - kept_events - found.hot_pixel - found.refractory;
-    *counts = kept ? found : (DenoiseCounts){0};
+    *counts = kept ? found : (DenoiseCounts){};
     return true;
 }

@@ -33,7 +33,7 @@ bool excerpts_take(ClipSet *set, const Excerpts *excerpts, Error *err) {
     uint64_t stride = clips_total_events(set) / excerpts->events;
     if (stride < 2 || excerpts->window->ends_us)
         return true;
-    AUTO(clip_list) ClipList parts = {0};
+    AUTO(clip_list) ClipList parts = {};
     for (size_t i = 0; i < clips_count(set); i++)
         for (Clip part, rest = *clips_at(set, i); rest.events > 0;)
             TRY(cut_part(&part, &rest, set, excerpts, err) && PUSH(parts, part, err));

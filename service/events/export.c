@@ -32,7 +32,7 @@ const Field export_fields[] = {
      .help = "only events at or after this time, on the recording's own clock"},
     {FIELD(ExportRange, t_end_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,
      .help = "only events before this time"},
-    {0},
+    {},
 };
 
 bool export_parse_range(ExportRange *range, const json_t *given, Error *err) {
@@ -124,7 +124,7 @@ bool export_save(const Export *export, const char *path, Error *err) {
 
 bool export_recognise(bool *ours, const char *path) {
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    Header found = {{0}};
+    Header found = {{}};
     // A file that cannot be read may be anyone's.
     bool is_npy = fd < 0 || read(fd, &found, sizeof found) < 0 ||
                   memcmp(found.bytes, MAGIC, strlen(MAGIC)) == 0;

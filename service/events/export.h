@@ -12,7 +12,7 @@ typedef struct {
 
 extern const Field export_fields[];
 
-// `given` is an object of export_fields, or NULL.
+// `given` is an object of export_fields, or null.
 bool export_parse_range(ExportRange *range, const json_t *given, Error *err);
 
 typedef struct {

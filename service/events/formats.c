@@ -38,7 +38,7 @@ typedef struct {
     char text[256];
 } Names;
 
-static Names format_names(void) {
+static Names format_names() {
     Names names = {""};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         size_t used = strlen(names.text);
@@ -97,7 +97,7 @@ static Match find_likeliest(const Row **likeliest, Bytes head, const char *name)
 }
 
 Match formats_match(Bytes head, const char *name) {
-    return head.size > 0 ? find_likeliest(&(const Row *){NULL}, head, name) : MATCH_NO;
+    return head.size > 0 ? find_likeliest(&(const Row *){nullptr}, head, name) : MATCH_NO;
 }
 
 // What people send by mistake, or in the hope that it is read.
@@ -122,7 +122,7 @@ static bool check_not_foreign(Bytes head, Error *err) {
 
 const Format *formats_choose(Bytes head, const char *name, const ImportOptions *options,
                              Error *err) {
-    const Row *chosen = NULL, *likeliest = NULL;
+    const Row *chosen = nullptr, *likeliest = nullptr;
     if (options->format)
         TRY(chosen = row_named(options->format, err));
     if (head.size == 0)

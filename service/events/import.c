@@ -5,8 +5,8 @@
 #include "service/events/import_archive.h"
 #include "service/events/sink.h"
 
-static const char *const time_units[] = {"auto", "s", "ms", "us", "ns", NULL};
-static const char *const time_orders[] = {"check", "sort", "continue", NULL};
+static const char *const time_units[] = {"auto", "s", "ms", "us", "ns", nullptr};
+static const char *const time_orders[] = {"check", "sort", "continue", nullptr};
 
 // clang-format off
 #define RECORDING_FIELDS \
@@ -33,7 +33,7 @@ static const char *const time_orders[] = {"check", "sort", "continue", NULL};
      .help = "read only an archive's files whose path or name matches this, such as *.dat"}
 // clang-format on
 
-const Field import_fields[] = {RECORDING_FIELDS, {0}};
+const Field import_fields[] = {RECORDING_FIELDS, {}};
 
 const Field dataset_fields[] = {
     RECORDING_FIELDS,
@@ -41,7 +41,7 @@ const Field dataset_fields[] = {
      .help = "what the folders mean, such as split/class, class/split, class/* or flat"},
     {FIELD(DatasetOptions, skip_damaged, FIELD_BOOL), .fallback = "false",
      .help = "list the recordings that cannot be read, and go on without them"},
-    {0},
+    {},
 };
 
 static json_t *import_plain(EventWriter *writer, const Content *content,
@@ -90,5 +90,5 @@ json_t *import_recording(EventWriter *writer, const char *path, const char *name
     Unpacking unpacking = {.scratch = scratch};
     AUTO(content_close)
     Content *content = content_open(source, name ? name : "", PROBE_BYTES, &unpacking, err);
-    return content ? import_content(writer, content, options, err) : NULL;
+    return content ? import_content(writer, content, options, err) : nullptr;
 }

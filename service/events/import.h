@@ -15,15 +15,15 @@ typedef enum {
 typedef enum { TIME_ORDER_CHECK, TIME_ORDER_SORT, TIME_ORDER_CONTINUE } TimeOrder;
 
 typedef struct {
-    const char *format;    // NULL to tell it from the content
+    const char *format;    // Null to tell it from the content
     int64_t width, height; // FIELD_UNSET to take them from the file
-    const char *columns;   // such as "txyp" or "x,y,p,t"; NULL to tell them from the content
+    const char *columns;   // such as "txyp" or "x,y,p,t"; null to tell them from the content
     TimeUnit time_unit;
     TimeOrder time_order;
-    const char *stream; // the number or name of one of the file's event streams, or NULL
-    const char *path;   // of one of the sets of events in a file of arrays, or NULL
+    const char *stream; // the number or name of one of the file's event streams, or null
+    const char *path;   // of one of the sets of events in a file of arrays, or null
     bool flip_x, flip_y, invert_polarity;
-    const char *include; // a glob for an archive's files, or NULL for all
+    const char *include; // a glob for an archive's files, or null for all
     int threads;         // no option of the user's, and no change to the outcome; 0 is as 1
 } ImportOptions;
 
@@ -32,7 +32,7 @@ extern const Field import_fields[];
 
 typedef struct {
     ImportOptions import; // first, so that the offsets of its fields hold
-    const char *layout;   // NULL to tell it from the folders
+    const char *layout;   // Null to tell it from the folders
     bool skip_damaged;
 } DatasetOptions;
 

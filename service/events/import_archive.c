@@ -13,7 +13,7 @@ typedef struct {
     const ImportOptions *options;
     Unpacking *unpacking;
     char *name;        // of the recording, once it is found
-    json_t *recording; // or NULL, because of `failure`
+    json_t *recording; // or null, because of `failure`
     Error failure;
     size_t unknown_files;
     char first_unknown[QUOTED_BYTES], last_ignored[2 * QUOTED_BYTES];
@@ -28,7 +28,7 @@ static bool read_entry(Search *search, const Entry *entry, const Content *conten
              search->name, entry->name);
     TRY(search->name = text_format(err, "%s", entry->name));
     ImportOptions options = *search->options;
-    options.include = NULL; // it names a file of this archive, not of one within
+    options.include = nullptr; // it names a file of this archive, not of one within
     search->recording = import_content(search->writer, content, &options, &search->failure);
     if (search->recording)
         return true;
@@ -60,7 +60,7 @@ static bool visit(void *context, const Entry *entry, Error *err) {
 
 json_t *import_archive(EventWriter *writer, const Content *content, const ImportOptions *options,
                        Error *err) {
-    Search search = {writer, options, content->unpacking, .name = NULL};
+    Search search = {writer, options, content->unpacking, .name = nullptr};
     bool walked = content_walk(content, visit, &search, err);
     AUTO(free) char *name = search.name;
     json_auto_t *recording = search.recording;

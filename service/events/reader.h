@@ -55,4 +55,5 @@ void sink_set_origin(Sink *sink, int64_t t_us);
 // passed as UINT16_MAX, and an `on` above 1 is refused. The sink may change the array.
 bool sink_write(Sink *sink, Event *events, size_t count, Error *err);
 // Adds a sentence to the recording's warnings: whatever was dropped, reordered or assumed.
-void sink_warn(Sink *sink, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void sink_warn(Sink *sink, const char *format, ...);

@@ -21,7 +21,7 @@ Selections *selections_create(uint64_t words, const char *folder, Error *err) {
     if ((errno = posix_fallocate(fd, 0, (off_t)bytes)))
         FAIL_ERRNO(err, "cannot write " WHAT);
     TRY(file_check_room(folder, WHAT, err));
-    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         FAIL_ERRNO(err, "cannot map " WHAT);
     *selections = (Selections){mapped, bytes};

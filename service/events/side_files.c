@@ -80,7 +80,8 @@ static bool is_side_file(const char *base_name) {
 // Whether the path matches from any of its folders on, so that wrapping folders do not matter.
 static bool is_included(const char *name, const char *pattern, bool *named) {
     bool matched = false;
-    for (const char *tail = name; tail; tail = strchr(tail, '/'), tail = tail ? tail + 1 : NULL) {
+    for (const char *tail = name; tail;
+         tail = strchr(tail, '/'), tail = tail ? tail + 1 : nullptr) {
         *named |= strcmp(pattern, tail) == 0;
         matched |= fnmatch(pattern, tail, 0) == 0;
     }
@@ -99,7 +100,7 @@ const char *side_file_reason(const Entry *entry, const ImportOptions *options) {
         return "a read-me or side file";
     if (!named && matches_any(entry->name, COPY_PATTERNS, COUNT_OF(COPY_PATTERNS)))
         return "a backup or an unfinished download";
-    return NULL;
+    return nullptr;
 }
 
 bool side_file_looks_like_recording(const Content *content, const ImportOptions *options) {

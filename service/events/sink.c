@@ -50,8 +50,8 @@ Sink *sink_create(EventWriter *writer, const ImportOptions *options, const char 
     *sink = (Sink){.writer = writer,
                    .time_order = options->time_order,
                    .flips = {options->flip_x, options->flip_y, options->invert_polarity},
-                   .x = {"width", "x", options->width, NULL, 0},
-                   .y = {"height", "y", options->height, NULL, 0},
+                   .x = {"width", "x", options->width, nullptr, 0},
+                   .y = {"height", "y", options->height, nullptr, 0},
                    .latest_us = -(int64_t)MAX_TIME_US,
                    .warnings = json_array()};
     int64_t reach_us = options->time_order == TIME_ORDER_SORT ? SORTER_ANY_STEP : MAX_STEP_BACK_US;
@@ -193,7 +193,7 @@ static bool check_time(Sink *sink, Event *event, uint64_t number, Error *err) {
              number, event->t_us);
     int64_t step_us = sink->latest_us - (event->t_us + sink->shift_us);
     bool refused = step_us > MAX_STEP_BACK_US && sink->time_order == TIME_ORDER_CHECK;
-    if (refused && memcmp(event, &(Event){0}, sizeof *event) == 0)
+    if (refused && memcmp(event, &(Event){}, sizeof *event) == 0)
         FAIL(err, ERR_AMBIGUOUS,
              "event %" PRIu64 " is all zeros, as padding and unused rows are; cut those off, or if "
              "it is real, set time_order=sort or time_order=continue",

@@ -41,7 +41,7 @@ Source *source_create(SourceRead *read, void *context, const char *scratch, Erro
 }
 
 Source *source_open(const char *path, const char *scratch, Error *err) {
-    AUTO(source_close) Source *source = source_create(read_file, NULL, scratch, err);
+    AUTO(source_close) Source *source = source_create(read_file, nullptr, scratch, err);
     TRY(source);
     source->context = &source->fd;
     source->fd = open(path, O_RDONLY | O_CLOEXEC);

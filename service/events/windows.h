@@ -13,7 +13,7 @@ typedef struct {
     bool whole;
     int64_t origin_us;
     Tail tail;
-    const json_t *ends_us; // NULL, or the time before which each window ends
+    const json_t *ends_us; // null, or the time before which each window ends
 } WindowSpec;
 
 typedef struct {

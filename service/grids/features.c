@@ -64,7 +64,7 @@ static void fill_column(float *column, size_t stride, Feature feature, const Sli
 static bool compute(float *rows, const Slice *slice, const void *context, Surface *surface,
                     Error *err) {
     const FeatureList *list = context;
-    AUTO(pixels) Pixels pixels = {0};
+    AUTO(pixels) Pixels pixels = {};
     if (holds(list, FEATURE_OFF_EARLY, FEATURE_EDGE_135))
         TRY(pixels_describe(&pixels, slice, surface, err));
     if (holds(list, FEATURE_OFF_EARLY, FEATURE_ON_LATE))

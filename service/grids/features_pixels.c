@@ -12,7 +12,7 @@ enum { REACH = 2, SIDE = 2 * REACH + 1, SATURATING_EVENTS = 20 };
 static const float SMOOTH[SIDE] = {0.05448868F, 0.24420134F, 0.40261995F, 0.24420134F, 0.05448868F};
 static const float DERIVE[SIDE] = {-0.30856155F, -0.69143845F, 0, 0.69143845F, 0.30856155F};
 // Added to a neighbourhood's energy, so that faint ones have no direction.
-static const float FAINT_ENERGY = 0.25F;
+static constexpr float FAINT_ENERGY = 0.25F;
 
 typedef float Tensor __attribute__((vector_size(16))); // xx - yy, 2 xy, xx + yy, 0
 

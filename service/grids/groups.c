@@ -26,9 +26,7 @@ void *surface_reserve(Surface *surface, size_t bytes, Error *err) {
     return surface->memory;
 }
 
-HOT static bool compute_u(float *rows, const Slice *slice, const void *context, Surface *surface,
-                          Error *err) {
-    (void)context, (void)surface, (void)err;
+HOT static bool compute_u(float *rows, const Slice *slice, const void *, Surface *, Error *) {
     Timing timing = slice_timing(slice);
     const Event *events = slice->events;
     size_t count = slice->count;
@@ -43,7 +41,7 @@ HOT static bool compute_u(float *rows, const Slice *slice, const void *context, 
     return true;
 }
 
-const Features time_features = {1, compute_u, NULL};
+const Features time_features = {1, compute_u, nullptr};
 
 // Downscales the events and drops the unwanted polarity, in place. Returns how many are left.
 static size_t select_events(Event *events, size_t count, const Grouping *grouping) {
@@ -67,7 +65,7 @@ static size_t select_events(Event *events, size_t count, const Grouping *groupin
 // A quarter of an Event, or a float: one size, so that a loop over both goes into vectors.
 typedef uint32_t Word __attribute__((may_alias));
 
-// `rows` is read even if they are not `lone` features: a masked load from NULL is very slow.
+// `rows` is read even if they are not `lone` features: a masked load from null is very slow.
 HOT static void make_keys(uint64_t *restrict keys, const Slice *slice, const float *rows,
                           bool lone) {
     const Grouping *grouping = slice->grouping;

@@ -1,7 +1,6 @@
 // Windows' events grouped by pixel: the sequences that training and every representation work on.
 #pragma once
 
-#include "common/clones.h"
 #include "service/events/windows.h"
 #include "service/lstm/model.h"
 
@@ -90,5 +89,5 @@ void groups_clear(Groups *groups);
 void groups_release(Groups *groups);
 
 static inline Sequences groups_sequences(const Groups *groups) {
-    return (Sequences){groups->pixels.count, groups->starts.items, groups->features.items, NULL};
+    return (Sequences){groups->pixels.count, groups->starts.items, groups->features.items, nullptr};
 }

@@ -2,7 +2,7 @@
 #include "service/grids/representation.h"
 
 // The darkest value of an active pixel, so that it differs from an empty one in 8 bits too.
-static const float DARKEST = 1.0F / 255;
+static constexpr float DARKEST = 1.0F / 255;
 
 static Form form(const Settings *settings) {
     return (Form){settings->latent, settings->values == VALUES_RAW ? RANGE_SIGNED : RANGE_UNIT,

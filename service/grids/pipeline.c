@@ -154,8 +154,8 @@ static bool commit(void *context, void *item, Error *err) {
     for (size_t i = 0, start = 0; i < batch->grids.count; i++) {
         const Grid *grid = &batch->grids.items[i];
         size_t size = grid->chunk_end - start;
-        TRY(grid_writer_append(run->writer, &grid->row, size ? batch->chunks.items + start : NULL,
-                               size, err));
+        TRY(grid_writer_append(run->writer, &grid->row,
+                               size ? batch->chunks.items + start : nullptr, size, err));
         start = grid->chunk_end;
         run->events_kept += (uint64_t)grid->row.events;
     }

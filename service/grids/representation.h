@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     bool uses_model;
-    const char *option; // the field of the spec that only this representation takes, or NULL
+    const char *option; // the field of the spec that only this representation takes, or null
     Form (*form)(const Settings *settings);
     // values: [sequences->count, channels]. The sequences' inputs are the form's features.
     bool (*compute)(float *values, const Sequences *sequences, const Settings *settings,
@@ -46,7 +46,7 @@ typedef struct {
 #define DECLARE_REPRESENTATION(name) extern const Representation name##_representation;
 REPRESENTATIONS(DECLARE_REPRESENTATION)
 
-// In the same order; the names end with NULL.
+// In the same order; the names end with null.
 extern const Representation *const representations[];
 extern const char *const representation_names[];
 

@@ -1,14 +1,12 @@
 // The surface of active events: u of a pixel's last event.
 #include "service/grids/representation.h"
 
-static Form form(const Settings *settings) {
-    (void)settings;
+static Form form(const Settings *) {
     return (Form){1, RANGE_UNIT, time_features};
 }
 
-static bool compute(float *values, const Sequences *sequences, const Settings *settings,
-                    Working *working, Error *err) {
-    (void)settings, (void)working, (void)err;
+static bool compute(float *values, const Sequences *sequences, const Settings *, Working *,
+                    Error *) {
     for (size_t s = 0; s < sequences->count; s++)
         values[s] = sequences->inputs[sequences->starts[s + 1] - 1];
     return true;

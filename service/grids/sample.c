@@ -12,7 +12,7 @@ enum {
     MIN_WINDOWS = 64,       // so that long windows, too, come from all over the input
     STRETCHES = 1024,
 };
-static const double THINNING = 0.7;
+static constexpr double THINNING = 0.7;
 
 typedef struct {
     size_t start, length; // in floats
@@ -188,7 +188,7 @@ Sample *sample_draw(const SampleSpec *spec, Error *err) {
         if (column_of(&pool.columns, spec->targets->items[i]) == pool.columns.count)
             pool.columns.items[pool.columns.count++] = spec->targets->items[i];
     if (spec->window->ends_us)
-        return fill_from_ends(&pool, err) ? draw_from(&pool, err) : NULL;
+        return fill_from_ends(&pool, err) ? draw_from(&pool, err) : nullptr;
     uint64_t total = clips_total_events(spec->clips);
     double windows = 1;
     for (size_t i = 0; i < clips_count(spec->clips); i++)

@@ -7,9 +7,7 @@
 
 enum { EVENT_US = 50000, THRESHOLD_US = 60000, REACH = 2 };
 
-static bool spikes(float *rows, const Slice *slice, const void *context, Surface *surface,
-                   Error *err) {
-    (void)context;
+static bool spikes(float *rows, const Slice *slice, const void *, Surface *surface, Error *err) {
     const Grouping *grouping = slice->grouping;
     // With a border, so that a neighbourhood needs no clipping.
     size_t row = grouping->width + 2 * REACH, plane = row * (grouping->height + 2 * REACH);
@@ -32,14 +30,12 @@ static bool spikes(float *rows, const Slice *slice, const void *context, Surface
     return true;
 }
 
-static Form form(const Settings *settings) {
-    (void)settings;
-    return (Form){1, RANGE_COUNT, {1, spikes, NULL}};
+static Form form(const Settings *) {
+    return (Form){1, RANGE_COUNT, {1, spikes, nullptr}};
 }
 
-static bool compute(float *values, const Sequences *sequences, const Settings *settings,
-                    Working *working, Error *err) {
-    (void)settings, (void)working, (void)err;
+static bool compute(float *values, const Sequences *sequences, const Settings *, Working *,
+                    Error *) {
     for (size_t s = 0; s < sequences->count; s++) {
         values[s] = 0;
         for (uint32_t i = sequences->starts[s]; i < sequences->starts[s + 1]; i++)

@@ -5,9 +5,7 @@
 #include "service/grids/representation.h"
 
 // Negative for OFF; a float keeps the sign of zero too.
-static bool signed_u(float *rows, const Slice *slice, const void *context, Surface *surface,
-                     Error *err) {
-    (void)context, (void)surface, (void)err;
+static bool signed_u(float *rows, const Slice *slice, const void *, Surface *, Error *) {
     Timing timing = slice_timing(slice);
     for (size_t i = 0; i < slice->count; i++)
         rows[i] =
@@ -16,15 +14,14 @@ static bool signed_u(float *rows, const Slice *slice, const void *context, Surfa
 }
 
 static Form form(const Settings *settings) {
-    return (Form){(size_t)settings->bins, RANGE_SIGNED, {1, signed_u, NULL}};
+    return (Form){(size_t)settings->bins, RANGE_SIGNED, {1, signed_u, nullptr}};
 }
 
-static bool compute(float *values, const Sequences *sequences, const Settings *settings,
-                    Working *working, Error *err) {
-    (void)working, (void)err;
+static bool compute(float *values, const Sequences *sequences, const Settings *settings, Working *,
+                    Error *) {
     const int bins = (int)settings->bins, last = bins - 1;
     // Doubles, so that a hot pixel's sum does not drift.
-    double sums[MAX_VOXEL_BINS + 1] = {0};
+    double sums[MAX_VOXEL_BINS + 1] = {};
     for (size_t s = 0; s < sequences->count; s++) {
         for (uint32_t i = sequences->starts[s]; i < sequences->starts[s + 1]; i++) {
             double sign = copysign(1, sequences->inputs[i]);

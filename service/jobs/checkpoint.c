@@ -136,7 +136,7 @@ static json_t *read_spec(hid_t file, Error *err) {
         return json_object();
     AUTO(free) char *text = h5_read_text_attribute(file, "spec", "", err);
     TRY(text);
-    json_auto_t *spec = json_loads(text, 0, NULL);
+    json_auto_t *spec = json_loads(text, 0, nullptr);
     if (!json_is_object(spec) || !is_shallow(spec, MAX_SPEC_DEPTH))
         FAIL(err, ERR_UNREADABLE, "the attribute \"spec\" is not a job's JSON object");
     return TAKE(spec);

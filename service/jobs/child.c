@@ -30,22 +30,21 @@ struct Child {
 };
 
 // Runs in the server's memory, so it makes system calls only.
-__attribute__((noreturn)) static void become_task(const char *folder, int progress_fd,
-                                                  pid_t server) {
+[[noreturn]] static void become_task(const char *folder, int progress_fd, pid_t server) {
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, nullptr);
     // A service manager signals every process at once, and the server decides what may finish.
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, nullptr);
     sigset_t none;
     sigemptyset(&none);
     // In a session of its own, a terminal's Ctrl-C reaches only the server, and is no crash.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server && setsid() >= 0 &&
         dup2(progress_fd, STDOUT_FILENO) >= 0 &&
         dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
         close_range(STDERR_FILENO + 1, ~0U, 0);
         // This path holds the running binary even after an upgrade has replaced its file.
-        execv("/proc/self/exe", (char *[]){"event-lstm", "task", (char *)folder, NULL});
+        execv("/proc/self/exe", (char *[]){"event-lstm", "task", (char *)folder, nullptr});
     }
     _exit(EXIT_NOT_STARTED);
 }
@@ -59,7 +58,7 @@ static pid_t spawn(const char *folder, int progress_fd) {
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         become_task(folder, progress_fd, server); // NOLINT(clang-analyzer-unix.Vfork)
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return pid;
 }
 
@@ -99,7 +98,7 @@ static bool relay_progress(Child *child, Progress progress) {
     TRY(n > 0);
     char *start = child->line, *end = start + child->line_bytes + n;
     for (char *stop; (stop = memchr(start, '\n', (size_t)(end - start))); start = stop + 1) {
-        json_auto_t *report = json_loadb(start, (size_t)(stop - start), 0, NULL);
+        json_auto_t *report = json_loadb(start, (size_t)(stop - start), 0, nullptr);
         if (json_object_get(report, "error") && !child->last_words)
             child->last_words = TAKE(report);
         if (json_is_object(report) && progress.report)
@@ -118,7 +117,7 @@ static void reap(Child *child) {
 static json_t *read_outcome(const Child *child, Error *err) {
     int status = child->status;
     json_auto_t *outcome =
-        json_incref(child->last_words) ?: json_load_file(child->outcome_path, 0, NULL);
+        json_incref(child->last_words) ?: json_load_file(child->outcome_path, 0, nullptr);
     if (!outcome && WIFSIGNALED(status))
         FAIL(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", WTERMSIG(status),
              sigdescr_np(WTERMSIG(status)) ?: "unknown",

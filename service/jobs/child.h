@@ -12,7 +12,7 @@ typedef struct Child Child;
 // Writes the request into `folder`, and starts the task there. The child dies with the calling
 // thread, which must also be the one to free it.
 Child *child_start(const char *folder, const json_t *request, Error *err);
-// Passes on the progress (its `report` may be NULL), and returns the task's outcome or its error.
+// Passes on the progress (its `report` may be null), and returns the task's outcome or its error.
 // ERR_CRASHED if it left neither; ERR_UNAVAILABLE as soon as `stop_fd` is readable.
 json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err);
 // After child_finish(): the signal that it died of, or 0; and whether it was given up on because it

@@ -37,7 +37,7 @@ bool confine_files(const json_t *bytes, Error *err) {
 bool confine_process(const json_t *limits, Error *err) {
     // If the whole machine runs out of memory, the kernel should pick this process, not the server.
     static const char first_to_go[] = "1000";
-    file_save("/proc/self/oom_score_adj", first_to_go, strlen(first_to_go), "", &(Error){0});
+    file_save("/proc/self/oom_score_adj", first_to_go, strlen(first_to_go), "", &(Error){});
     json_auto_t *nothing = json_integer(0);
     return lower(RLIMIT_CORE, nothing, err) &&
            lower(RLIMIT_CPU, json_object_get(limits, "cpu_seconds"), err) &&

@@ -8,5 +8,5 @@
 // `limits` has any of "memory_bytes", "cpu_seconds" and "output_bytes", the last for each file.
 // Past them, allocations fail, and the process dies of SIGXCPU or SIGXFSZ. It leaves no core file.
 bool confine_process(const json_t *limits, Error *err);
-// "output_bytes" alone. NULL sets no limit.
+// "output_bytes" alone. Null sets no limit.
 bool confine_files(const json_t *bytes, Error *err);

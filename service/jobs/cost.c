@@ -1,10 +1,12 @@
 // Costs are in multiply-adds of the vector kernels, and need be right only to a factor of three.
 #include "service/jobs/cost.h"
 
-static const double SHORT = 1e12; // about ten seconds of one core
-static const double EVENT = 1e3, GRID = 5e5, STEP = 1e6;
+static constexpr double SHORT = 1e12; // about ten seconds of one core
+static constexpr double EVENT = 1e3;
+static constexpr double GRID = 5e5;
+static constexpr double STEP = 1e6;
 // A training sequence has up to 64 events, each of which goes forward and back through both halves.
-static const double PASSES_A_SEQUENCE = 32 * 3 * 2;
+static constexpr double PASSES_A_SEQUENCE = 32 * 3 * 2;
 
 static double encoder_weights(const json_t *layers) {
     double weights = 0, inputs = 1;

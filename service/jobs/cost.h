@@ -3,5 +3,5 @@
 
 #include "service/jobs/extent.h"
 
-// `model` describes the job's model, or is NULL.
+// `model` describes the job's model, or is null.
 bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model);

@@ -1,6 +1,7 @@
 #include "service/jobs/extent.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 
 #include "common/limits.h"
 
@@ -23,7 +24,7 @@ bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *er
     TRY(windows_check(&spec->window, clip, err));
     uint64_t stack = (uint64_t)MAX(spec->stack, 1); // training has none
     uint64_t grids = (windows_count(&spec->window, clip) + stack - 1) / stack;
-    if (__builtin_add_overflow(extent->grids, grids, &extent->grids))
+    if (ckd_add(&extent->grids, extent->grids, grids))
         extent->grids = UINT64_MAX;
     extent->empty_clips += grids == 0;
     extent->width = MAX(extent->width, clip->width);

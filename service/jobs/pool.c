@@ -61,11 +61,11 @@ static void *work(void *argument) {
             pool_wake(pool); // more may be queued behind it
             assign(worker, id);
             pool->run(pool->context, &worker->attempt);
-            assign(worker, (char[ID_SIZE]){0});
+            assign(worker, (char[ID_SIZE]){});
             pool_wake(pool); // its place is free
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool add_worker(Pool *pool, Error *err) {
@@ -75,7 +75,7 @@ static bool add_worker(Pool *pool, Error *err) {
         (Attempt){.job_id = worker->job_id, .stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (worker->attempt.stop_fd < 0)
         FAIL_ERRNO(err, "cannot start a worker");
-    if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
+    if (pthread_create(&worker->thread, nullptr, work, worker) != 0) {
         close(worker->attempt.stop_fd);
         FAIL(err, ERR_NO_MEMORY, "cannot start a worker's thread; ask for fewer workers");
     }
@@ -124,7 +124,7 @@ void pool_free(Pool *pool) {
         return;
     pool_stop(pool);
     for (size_t i = 0; i < pool->worker_count; i++) {
-        pthread_join(pool->workers[i].thread, NULL);
+        pthread_join(pool->workers[i].thread, nullptr);
         close(pool->workers[i].attempt.stop_fd);
     }
     free(pool->workers);

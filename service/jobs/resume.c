@@ -38,12 +38,12 @@ static bool make_seal(char seal[SHA256_HEX_SIZE], uint64_t *offset, int fd, off_
     if (fstat(fd, &info) != 0 || info.st_size <= trailing_bytes)
         FAIL(err, ERR_UNREADABLE, "%s is cut short", WHAT);
     *offset = (uint64_t)(info.st_size - trailing_bytes);
-    void *data = mmap(NULL, *offset, PROT_READ, MAP_SHARED, fd, 0);
+    void *data = mmap(nullptr, *offset, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         FAIL_ERRNO(err, "cannot read %s", WHAT);
     bool hashed = sha256_of(seal, data, *offset, err);
     munmap(data, *offset);
-    AUTO(free) char *spec_text = hashed ? fields_dump(spec, err) : NULL;
+    AUTO(free) char *spec_text = hashed ? fields_dump(spec, err) : nullptr;
     TRY(spec_text);
     AUTO(free) char *text = text_format(err, "%d %s %s", STATE_VERSION, seal, spec_text);
     return text && sha256_of(seal, text, strlen(text), err);
@@ -70,7 +70,7 @@ static bool write_sealed(const char *path, const Checkpoint *checkpoint, const T
     if (fd < 0)
         FAIL_ERRNO(err, "cannot open %s", WHAT);
     char seal[SHA256_HEX_SIZE];
-    return make_seal(seal, &(uint64_t){0}, fd, 0, checkpoint->spec, err) &&
+    return make_seal(seal, &(uint64_t){}, fd, 0, checkpoint->spec, err) &&
            file_write(fd, seal, SEAL_BYTES, WHAT, err) && file_sync(path, WHAT, err);
 }
 
@@ -112,7 +112,7 @@ static TrainState *read_state(Mark *mark, const char *path, const Model *model, 
     AUTO(h5) hid_t group = H5Gopen2(file, STATE_GROUP, H5P_DEFAULT);
     AUTO(free) char *text = h5_read_text_attribute(group, "numbers", "", err);
     TRY(text);
-    json_auto_t *numbers = json_loads(text, 0, NULL);
+    json_auto_t *numbers = json_loads(text, 0, nullptr);
     if (json_unpack(numbers, NUMBERS(&, state, mark)) != 0)
         FAIL(err, ERR_UNREADABLE, "%s lacks some of the trainer's numbers", WHAT);
     mark->epoch = state->epoch;
@@ -129,7 +129,7 @@ static TrainState *read_sealed(Mark *mark, Checkpoint *run, const char *path, Er
     TRY(check_seal(path, run->spec, err));
     AUTO(checkpoint_free) Checkpoint *saved = checkpoint_read(path, err);
     Mark found;
-    TrainState *state = saved ? read_state(&found, path, run->model, err) : NULL;
+    TrainState *state = saved ? read_state(&found, path, run->model, err) : nullptr;
     TRY(state);
     swap_histories(&run->training_loss, &saved->training_loss);
     swap_histories(&run->validation_loss, &saved->validation_loss);

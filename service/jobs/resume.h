@@ -16,5 +16,5 @@ typedef struct {
 bool resume_write(const char *folder, const Checkpoint *checkpoint, const TrainState *state,
                   Mark mark, Error *err);
 // Returns the state saved for the spec of `run`, and gives `run` the history up to it. If there is
-// none to go on from, it returns NULL and leaves no checkpoint in the folder.
+// none to go on from, it returns null and leaves no checkpoint in the folder.
 TrainState *resume_read(Mark *mark, Checkpoint *run, const char *folder);

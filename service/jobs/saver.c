@@ -9,9 +9,12 @@
 #include "common/log.h"
 
 // A run shorter than the first is cheaper to repeat than to save.
-static const double FIRST_SAVE_S = 0.1, MIN_INTERVAL_S = 0.2;
+static constexpr double FIRST_SAVE_S = 0.1;
+static constexpr double MIN_INTERVAL_S = 0.2;
 // Of one core. Saves may take the larger share to come once in USUAL_INTERVAL_S.
-static const double USUAL_CPU_SHARE = 0.01, MAX_CPU_SHARE = 0.03, USUAL_INTERVAL_S = 1;
+static constexpr double USUAL_CPU_SHARE = 0.01;
+static constexpr double MAX_CPU_SHARE = 0.03;
+static constexpr double USUAL_INTERVAL_S = 1;
 // Scale and offset are fitted to the start of the training set, which is shuffled. A sixteenth of
 // it costs about a hundredth of an epoch.
 enum { FITTED_PART = 16, MIN_FITTED = 512, MAX_FITTED = 4096 };
@@ -43,7 +46,7 @@ Saver *saver_create(const SaverSetup *setup, Error *err) {
 
 static void join(Saver *saver) {
     if (saver->has_thread)
-        pthread_join(saver->thread, NULL);
+        pthread_join(saver->thread, nullptr);
     saver->has_thread = false;
 }
 
@@ -96,7 +99,7 @@ static void note_outcome(Saver *saver, bool saved, const Error *err) {
     saver->failing = !saved;
 }
 
-static double thread_cpu_seconds(void) {
+static double thread_cpu_seconds() {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
@@ -114,7 +117,7 @@ static void *save(void *argument) {
     note_outcome(saver, write_copy(saver, &err), &err);
     saver->due_s = began_s + interval_s(thread_cpu_seconds() - cpu_before_s);
     saver->busy = false;
-    return NULL;
+    return nullptr;
 }
 
 void saver_offer(Saver *saver, const TrainState *state, Mark mark) {
@@ -130,7 +133,7 @@ void saver_offer(Saver *saver, const TrainState *state, Mark mark) {
         return;
     }
     saver->busy = true;
-    saver->has_thread = pthread_create(&saver->thread, NULL, save, saver) == 0;
+    saver->has_thread = pthread_create(&saver->thread, nullptr, save, saver) == 0;
     if (!saver->has_thread)
         save(saver);
 }

@@ -38,7 +38,7 @@ static json_t *parse_fields(JobSpec *spec, const json_t *given, Error *err) {
     bool train = type && strcasecmp(type, "train") == 0;
     if (!train && !(type && strcasecmp(type, "encode") == 0))
         FAIL(err, ERR_INVALID, "\"type\" must be one of train, encode");
-    *spec = (JobSpec){0};
+    *spec = (JobSpec){};
     return fields_parse(spec, train ? train_fields : encode_fields, given, err);
 }
 
@@ -93,8 +93,8 @@ static void inherit(json_t *request, const json_t *model_spec) {
 bool job_spec_check_defaults(const json_t *model_spec, Error *err) {
     json_auto_t *request = json_pack("{ss}", "type", "encode");
     inherit(request, model_spec);
-    json_auto_t *parsed = job_spec_parse(&(JobSpec){0}, request, err);
-    return parsed != NULL;
+    json_auto_t *parsed = job_spec_parse(&(JobSpec){}, request, err);
+    return parsed != nullptr;
 }
 
 static bool settle_training(json_t *request, const json_t *checked, const json_t *model,
@@ -127,7 +127,7 @@ static bool apply_preset(json_t *request, const JobSpec *given, const json_t *mo
         if (json_object_get(request, "preset") && given->preset != preset)
             FAIL(err, ERR_INVALID, "\"preset\" differs from that of \"init_model\"; leave it out");
     }
-    json_auto_t *defaults = json_loads(preset_defaults[preset], 0, NULL);
+    json_auto_t *defaults = json_loads(preset_defaults[preset], 0, nullptr);
     json_object_update_missing(request, defaults);
     return true;
 }
@@ -226,7 +226,7 @@ static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, c
 // Refuses at once what the task would refuse later, as far as the inputs' totals tell.
 static bool check_input(const JobSpec *spec, bool split_given, const json_t *model,
                         const Lookup *lookup, bool *is_short, Error *err) {
-    Extent extent = {0};
+    Extent extent = {};
     TRY(spec->dataset ? add_dataset(&extent, spec, split_given, lookup, err)
                       : add_recordings(&extent, spec, lookup, err));
     *is_short = job_is_short(spec, &extent, model);
@@ -250,7 +250,7 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_s
     if (given.type == JOB_ENCODE &&
         (representations[given.representation]->uses_model || json_object_get(request, "model")))
         model_id = given.model;
-    json_auto_t *model = model_id ? lookup->model(lookup->context, model_id, err) : NULL;
+    json_auto_t *model = model_id ? lookup->model(lookup->context, model_id, err) : nullptr;
     if (model_id && !model)
         FAIL_CONTEXT(err, "\"%s\"", given.type == JOB_TRAIN ? "init_model" : "model");
 
@@ -264,7 +264,7 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_s
             apply_preset(filled, &given, model, err));
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
-    TRY(resolved && check_input(&spec, given.split != NULL, model, lookup, is_short, err));
+    TRY(resolved && check_input(&spec, given.split != nullptr, model, lookup, is_short, err));
     TRY(spec.type == JOB_TRAIN || drop_foreign_options(resolved, request, &spec, err));
     return TAKE(resolved);
 }

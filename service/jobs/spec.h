@@ -38,7 +38,7 @@ typedef struct {
 } JobSpec;
 
 // NOLINTNEXTLINE(misc-redundant-expression)
-_Static_assert(FIELD_UNSET == NO_TIME, "a spec's time range goes to its clips as it is");
+static_assert(FIELD_UNSET == NO_TIME, "a spec's time range goes to its clips as it is");
 
 // The tables that declare each type's fields.
 extern const Field train_fields[], encode_fields[];

@@ -3,7 +3,7 @@
 #include "service/jobs/spec.h"
 #include "service/lstm/trainer.h"
 
-#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, nullptr})
 
 static const Field window_fields[] = {
     {FIELD(WindowSpec, events, FIELD_INTEGER), .min = 1, .max = MAX_WINDOW_EVENTS,
@@ -18,7 +18,7 @@ static const Field window_fields[] = {
     {FIELD(WindowSpec, ends_us, FIELD_INTEGERS), .min = -MAX_TIME_US, .max = MAX_TIME_US,
      .max_items = MAX_GRIDS,
      .help = "one window for each of these times, which ends just before it"},
-    {0}};
+    {}};
 
 static const Field denoise_fields[] = {
     {FIELD(DenoiseSpec, threshold, FIELD_NUMBER), .min = 0, .max = 1e6, .fallback = "0.3",
@@ -31,7 +31,7 @@ static const Field denoise_fields[] = {
      .help = "remove pixels this many times as busy as their neighbours; 0 keeps them"},
     {FIELD(DenoiseSpec, refractory_us, FIELD_INTEGER), .min = 0, .max = MAX_DENOISE_US,
      .fallback = "20", .help = "the least time between a pixel's events"},
-    {0}};
+    {}};
 
 // clang-format off
 #define COMMON_FIELDS                                                                              \
@@ -93,7 +93,7 @@ const Field train_fields[] = {
      .help = "for the sample, the first weights and the batches"},
     {FIELD(JobSpec, max_sequences, FIELD_INTEGER), .min = 1, .max = 1e7,
      .fallback = DEFAULT_MAX_SEQUENCES, .help = "the sample's size; a tenth of it validates"},
-    {0}};
+    {}};
 
 const Field encode_fields[] = {
     COMMON_FIELDS,
@@ -114,4 +114,4 @@ const Field encode_fields[] = {
      .help = "pad grids at the right to this width"},
     {FIELD(JobSpec, height, FIELD_INTEGER), .min = 1, .max = MAX_SENSOR_SIDE,
      .help = "pad grids at the bottom to this height"},
-    {0}};
+    {}};

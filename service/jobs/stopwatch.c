@@ -7,10 +7,10 @@
 #include "common/memory.h"
 #include "common/text.h"
 
-static const double NOTE_INTERVAL_S = 0.5;
+static constexpr double NOTE_INTERVAL_S = 0.5;
 
 Stopwatch stopwatch_start(const char *folder, Progress progress) {
-    AUTO(free) char *path = text_format(&(Error){0}, "%s/" TASK_KEPT_PREFIX "seconds", folder);
+    AUTO(free) char *path = text_format(&(Error){}, "%s/" TASK_KEPT_PREFIX "seconds", folder);
     int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     double spent_s, now_s = clock_seconds();
     if (fd < 0 || read(fd, &spent_s, sizeof spent_s) != sizeof spent_s || !isfinite(spent_s))

@@ -14,7 +14,7 @@
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
-static const double REPORT_INTERVAL_S = 0.05;
+static constexpr double REPORT_INTERVAL_S = 0.05;
 
 typedef struct {
     const char *name;
@@ -127,7 +127,7 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
         json_object_set_new(result, "denoise", task_describe_denoising(&task.denoised));
     json_auto_t *file = describe_output(type->output, output, err);
     TRY(file);
-    json_auto_t *model = NULL;
+    json_auto_t *model = nullptr;
     if (strcmp(type->output, MODEL_FILE_NAME) == 0)
         TRY(model = checkpoint_describe(output, err));
     return json_pack("{sO s[O] sO*}", "result", result, "files", file, "model", model);
@@ -142,7 +142,7 @@ static void write_progress(void *fd, const json_t *progress) {
 static json_t *run_and_sync(const char *folder, int progress_fd, Error *err) {
     AUTO(free) char *path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
     TRY(path);
-    json_auto_t *request = json_load_file(path, 0, NULL);
+    json_auto_t *request = json_load_file(path, 0, nullptr);
     if (!request)
         FAIL(err, ERR_INTERNAL, "cannot read the task's request");
     const json_t *limits = json_object_get(request, "limits");

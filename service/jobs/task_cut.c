@@ -24,10 +24,10 @@ static const Field item_fields[] = {
     {FIELD(Item, split, FIELD_TEXT)},
     {FIELD(Item, t_start_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US},
     {FIELD(Item, t_end_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US},
-    {0},
+    {},
 };
 // NOLINTNEXTLINE(misc-redundant-expression)
-_Static_assert(FIELD_UNSET == NO_TIME, "a bound that is not given goes into the label as it is");
+static_assert(FIELD_UNSET == NO_TIME, "a bound that is not given goes into the label as it is");
 
 typedef struct {
     ClipLabel label;     // its texts are the item's; its name is made when it is written
@@ -100,7 +100,7 @@ static bool plan_item(Plan *plan, json_t *given, Error *err) {
         FAIL(err, ERR_INVALID, "\"recording\" is required: the id of a stored recording");
     Range range = {.label = {.clip = plan->ranges.count,
                              .class_name = json_text_at(given, "class"),
-                             .split = item.split ? split_named(item.split) : NULL,
+                             .split = item.split ? split_named(item.split) : nullptr,
                              .t_start_us = item.t_start_us,
                              .t_end_us = item.t_end_us},
                    .recording =
@@ -153,7 +153,7 @@ static bool copy_range(EventWriter *writer, ClipSet *recordings, const Range *ra
     ClipLabel label = range->label;
     AUTO(free) char *name = range_name(clip->name, &label, err);
     TRY(label.name = name);
-    return event_writer_end_clip(writer, &(EventClip){0}, clip->width, clip->height, err) &&
+    return event_writer_end_clip(writer, &(EventClip){}, clip->width, clip->height, err) &&
            event_writer_label(writer, &label, err);
 }
 
@@ -178,7 +178,7 @@ static json_t *describe(const char *path, Error *err) {
 }
 
 json_t *task_cut_dataset(Task *task, Error *err) {
-    AUTO(plan_free) Plan plan = {0};
+    AUTO(plan_free) Plan plan = {};
     TRY(open_recordings(&plan, json_object_get(task->inputs, "recordings"), err));
     const json_t *items = json_object_get(task->spec, "items");
     for (size_t i = 0; i < json_array_size(items); i++)

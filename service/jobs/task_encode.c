@@ -5,8 +5,8 @@
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
-enum { EVENTS_A_GRID = 100 };            // about what a grid costs by itself, for the progress
-static const double DENOISE_SHARE = 0.3; // of the progress
+enum { EVENTS_A_GRID = 100 };                // about what a grid costs by itself, for the progress
+static constexpr double DENOISE_SHARE = 0.3; // of the progress
 
 typedef struct {
     Task *task;
@@ -35,7 +35,7 @@ static const char *why_no_grids(const JobSpec *spec, const ClipSet *clips) {
 
 static bool measure(Extent *extent, const JobSpec *spec, const ClipSet *clips, const Model *model,
                     Error *err) {
-    *extent = (Extent){0};
+    *extent = (Extent){};
     TRY(extent_add_all(extent, spec, clips, err));
     TRY(extent_settle(extent, spec, model ? (size_t)shape_latent(&model->shape) : 0, err));
     if (extent->grids == 0)
@@ -53,14 +53,14 @@ static GridWriter *create_file(const Task *task, const Pipeline *pipeline, const
         names[i] = clips_at(clips, i)->name;
     char sha256[SHA256_HEX_SIZE];
     if (pipeline->settings.model)
-        TRY(file_sha256(sha256, &(uint64_t){0}, task_input(task, "model"), err));
+        TRY(file_sha256(sha256, &(uint64_t){}, task_input(task, "model"), err));
     GridLayout layout = {.grids = extent->grids,
                          .channels = extent->channels,
                          .height = extent->height,
                          .width = extent->width,
                          .dtype = pipeline->dtype,
                          .spec = spec,
-                         .model_sha256 = pipeline->settings.model ? sha256 : NULL,
+                         .model_sha256 = pipeline->settings.model ? sha256 : nullptr,
                          .clip_names = names,
                          .clip_count = clips_count(clips),
                          .class_names = clips_dataset(clips)->classes.items,
@@ -68,13 +68,13 @@ static GridWriter *create_file(const Task *task, const Pipeline *pipeline, const
     return grid_writer_create(task->output, &layout, err);
 }
 
-// `checkpoint` is NULL unless the representation uses a model.
+// `checkpoint` is null unless the representation uses a model.
 static json_t *write_grids(Task *task, const JobSpec *spec, ClipSet *clips,
                            const Checkpoint *checkpoint, Error *err) {
-    const Model *model = checkpoint ? checkpoint->model : NULL;
+    const Model *model = checkpoint ? checkpoint->model : nullptr;
     Extent extent;
     TRY(measure(&extent, spec, clips, model, err));
-    AUTO(encoder_free) Encoder *encoder = model ? encoder_create(model, err) : NULL;
+    AUTO(encoder_free) Encoder *encoder = model ? encoder_create(model, err) : nullptr;
     TRY(!model || encoder);
     if (model && features_are_time(&checkpoint->inputs))
         TRY(encoder_add_tables(encoder, model, clips_total_events(clips), task->threads, err));
@@ -110,7 +110,7 @@ json_t *task_encode(Task *task, Error *err) {
     JobSpec spec;
     json_auto_t *parsed = job_spec_parse(&spec, task->spec, err);
     TRY(parsed);
-    AUTO(checkpoint_free) Checkpoint *checkpoint = NULL;
+    AUTO(checkpoint_free) Checkpoint *checkpoint = nullptr;
     if (representations[spec.representation]->uses_model)
         TRY(checkpoint = checkpoint_read(task_input(task, "model"), err));
     AUTO(clips_free) ClipSet *clips = task_open_clips(task, &spec, spec.split, err);

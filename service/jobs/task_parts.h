@@ -11,8 +11,8 @@ typedef struct {
     int threads;
     Progress progress;
     bool resumable;
-    const json_t *limits; // may be NULL
-    json_t *resumed;   // the progress that an earlier try had saved, or NULL; task_run() frees it
+    const json_t *limits; // may be null
+    json_t *resumed;   // the progress that an earlier try had saved, or null; task_run() frees it
     double reported_s; // when progress was last reported
     double fraction_before; // taken by earlier steps; a reported fraction is one of the rest
     DenoiseCounts denoised; // by the last task_denoise()
@@ -38,7 +38,7 @@ bool task_check_product(const Task *task, uint64_t bytes, Error *err);
 // From here on, limits.product_bytes holds for every file. So it comes after the working files.
 bool task_limit_product(const Task *task, Error *err);
 
-// The text of inputs[name], or NULL.
+// The text of inputs[name], or null.
 const char *task_input(const Task *task, const char *name);
 // The recordings, or that split of the dataset, within the spec's time range.
 ClipSet *task_open_clips(const Task *task, const JobSpec *spec, const char *split, Error *err);

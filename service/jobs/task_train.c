@@ -10,15 +10,15 @@ enum { VALIDATION_SHARE = 10 }; // one sequence in ten
 enum { LOSSES_A_REPORT = 64 };  // so that a report is a line of under 4096 bytes
 // What is filtered for a sample, at first.
 enum { FILTERED_EVENTS = 1 << 23, FILTERED_EVENTS_A_SEQUENCE = 128 };
-static const double DENOISE_SHARE = 0.05; // of the progress
+static constexpr double DENOISE_SHARE = 0.05; // of the progress
 
 // Progress shows an epoch only if a kill would set the run back by no more than this from its end.
-static const double MAX_SETBACK_S = 0.5;
+static constexpr double MAX_SETBACK_S = 0.5;
 
 typedef struct {
     Task *task;
     Checkpoint *checkpoint;
-    Saver *saver;        // NULL unless the task is resumable
+    Saver *saver;        // Null unless the task is resumable
     double started_s;    // as if earlier tries had led straight up to this one
     Mark latest;         // the last epoch's end
     int64_t shown_epoch; // its loss and those before it have been reported
@@ -81,7 +81,7 @@ static bool on_epoch(void *context, const EpochReport *epoch, Error *err) {
     return true;
 }
 
-// The state that an earlier try saved, or NULL to start afresh.
+// The state that an earlier try saved, or null to start afresh.
 static TrainState *take_up(Training *training) {
     Task *task = training->task;
     TrainState *state = resume_read(&training->latest, training->checkpoint, task->folder);
@@ -100,7 +100,7 @@ static TrainState *take_up(Training *training) {
 // Trains the checkpoint's model, and has stopped saving when it returns.
 static bool train(TrainResult *result, Training *training, const Sequences *training_set,
                   const Sequences *validation_set, const TrainOptions *options, Error *err) {
-    AUTO(saver_free) Saver *saver = NULL;
+    AUTO(saver_free) Saver *saver = nullptr;
     if (training->task->resumable) {
         SaverSetup setup = {training->task->folder, training->checkpoint, training_set,
                             options->aligned, training->latest};
@@ -113,7 +113,7 @@ static bool train(TrainResult *result, Training *training, const Sequences *trai
 static Model *first_model(const Task *task, const JobSpec *spec, Error *err) {
     if (spec->init_model) {
         AUTO(checkpoint_free) Checkpoint *initial = checkpoint_read(task_input(task, "model"), err);
-        return initial ? TAKE(initial->model) : NULL;
+        return initial ? TAKE(initial->model) : nullptr;
     }
     Shape shape = {.inputs = spec->input_list.count,
                    .targets = spec->target_list.count,
@@ -180,7 +180,7 @@ json_t *task_train(Task *task, Error *err) {
         model_align(checkpoint->model);
     TRY(task_check_product(task, checkpoint->model->parameter_count * sizeof(float), err));
     training.checkpoint = checkpoint;
-    AUTO(train_state_free) TrainState *resumed = task->resumable ? take_up(&training) : NULL;
+    AUTO(train_state_free) TrainState *resumed = task->resumable ? take_up(&training) : nullptr;
     AUTO(sample_free)
     Sample *sample = draw_sample(task, &spec, spec.split, spec.max_sequences, err);
     TRY(sample);
@@ -189,7 +189,7 @@ json_t *task_train(Task *task, Error *err) {
     size_t held_out = MAX(sample->count / VALIDATION_SHARE, 1);
     Sequences training_set = sample_part(sample, 0, MAX(sample->count - held_out, 1));
     Sequences validation_set = sample_part(sample, sample->count - held_out, held_out);
-    AUTO(sample_free) Sample *other = NULL;
+    AUTO(sample_free) Sample *other = nullptr;
     if (spec.validation_split) {
         DenoiseCounts of_training = task->denoised;
         TRY(other = draw_sample(task, &spec, spec.validation_split,

@@ -88,5 +88,5 @@ void claim_release(Claim *claim) {
         return;
     LOCKED(&claim->library->mutex);
     LIST_REMOVE(claim, link);
-    *claim = (Claim){0};
+    *claim = (Claim){};
 }

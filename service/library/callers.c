@@ -73,14 +73,15 @@ bool quota_room(const Caller *caller, int64_t *room_bytes, Error *err) {
         return true;
     json_auto_t *usage = usage_of(caller, err);
     *room_bytes = MAX(quota_bytes - json_integer_value(json_object_get(usage, "stored_bytes")), 0);
-    return usage != NULL;
+    return usage != nullptr;
 }
 
 json_t *library_describe_caller(const Caller *caller, Error *err) {
     const LibraryOptions *options = &caller->library->options;
     json_auto_t *usage = usage_of(caller, err);
     TRY(usage);
-    json_t *quota = options->quota_bytes == FIELD_UNSET ? NULL : json_integer(options->quota_bytes);
+    json_t *quota =
+        options->quota_bytes == FIELD_UNSET ? nullptr : json_integer(options->quota_bytes);
     json_t *description =
         json_pack("{ss sb so? sI}", "user", caller->user.name, "admin", caller->user.admin,
                   "quota_bytes", quota, "max_queued_jobs", (json_int_t)options->max_queued_jobs);

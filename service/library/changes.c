@@ -8,7 +8,7 @@
 // For a job that has stopped running, or left the queue without.
 static void announce(Library *library, const char *id) {
     json_auto_t *job =
-        catalogue_get(library->store->database, ANY_VIEWER, KIND_JOB, id, &(Error){0});
+        catalogue_get(library->store->database, ANY_VIEWER, KIND_JOB, id, &(Error){});
     if (job)
         feed_status(library->feed, job);
     else
@@ -42,7 +42,7 @@ bool job_claim(void *context, char id[ID_SIZE], Error *err) {
 void job_keep_losses(Library *library, const char *id) {
     json_auto_t *losses = feed_losses(library->feed, id);
     if (curve_json_count(losses) > 0)
-        queue_keep_losses(library->store->database, id, losses, &(Error){0});
+        queue_keep_losses(library->store->database, id, losses, &(Error){});
 }
 
 bool job_retry(Library *library, const char *id, int max_tries, bool *queued, Error *err) {
@@ -54,7 +54,7 @@ bool job_retry(Library *library, const char *id, int max_tries, bool *queued, Er
     return true;
 }
 
-// The job's last progress as a finished job shows it, or NULL if there is none.
+// The job's last progress as a finished job shows it, or null if there is none.
 static json_t *final_progress(Library *library, const char *id, const json_t *given) {
     json_auto_t *running = feed_progress(library->feed);
     json_t *last = json_object_get(running, id);

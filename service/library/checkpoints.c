@@ -31,7 +31,7 @@ static bool open_model(const Caller *caller, Content *content, const json_t *job
 
 static bool open_saved(const Library *library, Content *content, const char *id, Error *err) {
     AUTO(free) char *folder = job_folder_path(library->store->blobs, id, err);
-    AUTO(free) char *path = folder ? text_format(err, "%s/" TASK_CHECKPOINT_NAME, folder) : NULL;
+    AUTO(free) char *path = folder ? text_format(err, "%s/" TASK_CHECKPOINT_NAME, folder) : nullptr;
     TRY(path);
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)

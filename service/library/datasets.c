@@ -86,7 +86,7 @@ const Field clip_list_fields[] = {
      .offset = offsetof(ClipQuery, class_name),
      .help = "only those of this class"},
     {FIELD(ClipQuery, split, FIELD_TEXT), .help = "only those of this split"},
-    {0},
+    {},
 };
 
 static bool passes(const char *filter, const char *value) {
@@ -113,7 +113,8 @@ static json_t *clip_page(const EventFile *file, const ClipQuery *query, Error *e
     TRY(catalogue_check_cursor(cursor, err));
     json_auto_t *items = json_array();
     char next[24] = "";
-    for (size_t i = strtoull(cursor, NULL, 10); i < event_file_label_count(file) && !*next; i++) {
+    for (size_t i = strtoull(cursor, nullptr, 10); i < event_file_label_count(file) && !*next;
+         i++) {
         ClipLabel label = event_file_label(file, i);
         if (!passes(query->page.name, label.name) || !passes(query->class_name, label.class_name) ||
             !passes(query->split, label.split))
@@ -123,11 +124,11 @@ static json_t *clip_page(const EventFile *file, const ClipQuery *query, Error *e
         else if (json_array_append_new(items, clip_document(file, &label)) != 0)
             FAIL(err, ERR_NO_MEMORY, "out of memory");
     }
-    return json_made(json_pack("{sO ss?}", "items", items, "next", *next ? next : NULL), err);
+    return json_made(json_pack("{sO ss?}", "items", items, "next", *next ? next : nullptr), err);
 }
 
 json_t *library_list_clips(const Caller *caller, const char *id, const json_t *query, Error *err) {
-    ClipQuery options = {0};
+    ClipQuery options = {};
     json_auto_t *parsed = fields_parse(&options, clip_list_fields, query, err);
     TRY(parsed);
     AUTO(free) char *path = events_path(caller, KIND_DATASET, id, err);

@@ -25,7 +25,7 @@ static json_t *named(Kind kind, const char *name, json_t *description, json_t *f
 
 json_t *recording_document(const char *name, json_t *description, const json_t *options,
                            json_t *file, Error *err) {
-    json_t *resolved = fields_parse(&(ImportOptions){0}, import_fields, options, err);
+    json_t *resolved = fields_parse(&(ImportOptions){}, import_fields, options, err);
     TRY(resolved);
     if (json_object_set_new(description, "options", resolved) != 0)
         FAIL(err, ERR_INTERNAL, "the task did not describe the recording");
@@ -49,7 +49,7 @@ json_t *artifact_document(const Library *library, const char *job_id, json_t *fi
     TRY(id_generate(id, kind_id_prefix(KIND_ARTIFACT), err));
     int64_t lifetime_s = library->options.artifact_expiry_seconds;
     const char *expires_at =
-        lifetime_s == FIELD_UNSET ? NULL : clock_timestamp_in(time, lifetime_s);
+        lifetime_s == FIELD_UNSET ? nullptr : clock_timestamp_in(time, lifetime_s);
     json_auto_t *place = json_pack("{ss++ ss ss?}", "url", "/v1/artifacts/", id, "/content", "job",
                                    job_id, "expires_at", expires_at);
     return complete(json_pack("{ss ss}", "id", id, "name", json_text_at(file, "name")), place, file,

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     Subject job;
     const char *name;
-    char *data; // JSON; NULL tells those who have lost sight of the job to catch up
+    char *data; // JSON; null tells those who have lost sight of the job to catch up
     bool ends, abridged;
 } Entry;
 
@@ -33,7 +33,7 @@ typedef struct Running {
     Subject job;
     double started_s;
     bool is_held;
-    json_t *progress; // NULL before the first report
+    json_t *progress; // Null before the first report
     Curve curve;
 } Running;
 
@@ -54,7 +54,7 @@ Feed *feed_create(Error *err) {
     TRY(feed);
     if (getentropy(&feed->origin, sizeof feed->origin) != 0)
         FAIL_ERRNO(err, "cannot get random bytes");
-    pthread_mutex_init(&feed->mutex, NULL);
+    pthread_mutex_init(&feed->mutex, nullptr);
     return TAKE(feed);
 }
 
@@ -164,7 +164,7 @@ static json_t *abridge(const json_t *job, bool *abridged) {
     if (json_string_length(ids) > (size_t)LONG_LIST * ID_SIZE)
         *abridged = json_object_del(spec, "recordings") == 0;
     else if (json_verbatim_text(ids))
-        json_object_set_new(spec, "recordings", json_loads(json_verbatim_text(ids), 0, NULL));
+        json_object_set_new(spec, "recordings", json_loads(json_verbatim_text(ids), 0, nullptr));
     json_auto_t *window = json_copy(json_object_get(spec, "window"));
     if (json_array_size(json_object_get(window, "ends_us")) > LONG_LIST) {
         *abridged = json_object_del(window, "ends_us") == 0;
@@ -185,7 +185,7 @@ static void publish_status(Feed *feed, const json_t *job) {
 }
 
 void feed_start(Feed *feed, const json_t *job, const json_t *losses) {
-    Running *running = NEW(Running, &(Error){0});
+    Running *running = NEW(Running, &(Error){});
     LOCKED(&feed->mutex);
     if (running) {
         running->job = subject_of(job);
@@ -249,7 +249,7 @@ static void set_progress(Feed *feed, Running *running, const json_t *report) {
     double gained = fraction - json_number_value(json_object_get(report, "resumed_from_fraction"));
     double eta_s = (clock_seconds() - running->started_s) * (1 - fraction) / gained;
     json_t *progress = json_pack("{sf so?}", "fraction", fraction, "eta_s",
-                                 json_real(round(1000 * eta_s) / 1000)); // NULL unless finite
+                                 json_real(round(1000 * eta_s) / 1000)); // Null unless finite
     json_object_update(progress, (json_t *)report);
     json_object_del(progress, "resumed_from_fraction");
     json_decref(running->progress);
@@ -296,7 +296,7 @@ uint64_t feed_progress_changes(const Feed *feed) {
 
 static json_t *copy_losses(const Feed *feed, const char *job_id) {
     const Running *running = find_running(feed, job_id);
-    return running ? curve_to_json(running->curve.points, running->curve.count) : NULL;
+    return running ? curve_to_json(running->curve.points, running->curve.count) : nullptr;
 }
 
 json_t *feed_losses(Feed *feed, const char *job_id) {

@@ -16,7 +16,7 @@ void feed_free(Feed *feed);
 uint64_t feed_origin(const Feed *feed);
 
 // The caller makes these calls in the order of its changes to the database. `job` is as it now is.
-// `losses` is the curve of its earlier tries, or NULL.
+// `losses` is the curve of its earlier tries, or null.
 void feed_start(Feed *feed, const json_t *job, const json_t *losses);
 void feed_status(Feed *feed, const json_t *job);
 void feed_sharing(Feed *feed, const json_t *job);
@@ -31,7 +31,7 @@ void feed_hold(Feed *feed, const char *job_id, bool is_held);
 // A new object: the latest progress of each running job, with "eta_s", by the job's id.
 json_t *feed_progress(Feed *feed);
 uint64_t feed_progress_changes(const Feed *feed);
-// The job's curve as JSON, or NULL if it does not run.
+// The job's curve as JSON, or null if it does not run.
 json_t *feed_losses(Feed *feed, const char *job_id);
 // The data of a "loss" event.
 json_t *feed_describe_loss(const char *job_id, Loss loss);

@@ -27,7 +27,7 @@ static Hold *find_or_add(Library *library, const char *id, bool *shared, Error *
 
 Hold *hold_take(const Caller *caller, const char *id, Error *err) {
     TRY(resumable_exists(caller, id, err));
-    return find_or_add(caller->library, id, &(bool){0}, err);
+    return find_or_add(caller->library, id, &(bool){}, err);
 }
 
 void hold_release(Hold *hold) {

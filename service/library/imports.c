@@ -14,7 +14,8 @@
 #include "service/jobs/child.h"
 #include "service/library/limits.h"
 
-static const double MIB = 0x1p20, GIB = 0x1p30;
+static constexpr double MIB = 0x1p20;
+static constexpr double GIB = 0x1p30;
 
 static int64_t flag_or(int64_t flag, double fallback) {
     return flag != FIELD_UNSET ? flag : (int64_t)fallback;
@@ -65,7 +66,7 @@ static void set_running(Importer *importer, bool running) {
 
 // Of the user with the fewest running, and then the oldest ticket, the one that came first.
 static Importer *next_in_line(Library *library) {
-    Importer *next = NULL;
+    Importer *next = nullptr;
     EACH_IMPORTER(other, library) {
         if (!other->running &&
             (!next || other->user_running < next->user_running ||
@@ -169,7 +170,7 @@ json_t *run_import(const Caller *caller, const Import *import, Error *err) {
     TRY(child);
     if (import->unsynced_fd && fdatasync(*import->unsynced_fd) != 0)
         FAIL_ERRNO(err, "cannot sync the upload");
-    json_t *outcome = child_finish(child, (Progress){0}, library->stop_fd, err);
+    json_t *outcome = child_finish(child, (Progress){}, library->stop_fd, err);
     if (!outcome)
         explain(child, &limits, room_bytes, allowed_bytes, err);
     return outcome;

@@ -14,14 +14,14 @@ bool check_upload_room(const Library *library, uint64_t bytes, Error *err);
 bool write_back(const Library *library, int fd, uint64_t end, uint64_t *written_back_bytes,
                 Error *err);
 // ERR_QUOTA unless the caller may store `bytes` more. Its claims count too, but for `own`, which
-// may be NULL, and otherwise grows to `bytes`.
+// may be null, and otherwise grows to `bytes`.
 typedef struct Claim Claim;
 bool claim_quota(const Caller *caller, Claim *own, uint64_t bytes, Error *err);
 void claim_release(Claim *claim);
 
 // The part of a user's quota that a plain upload in progress has spoken for. All zero at first.
 struct Claim {
-    Library *library; // NULL unless it is listed
+    Library *library; // Null unless it is listed
     User user;
     char key_sha256[SHA256_HEX_SIZE]; // empty if the request has no key
     uint64_t bytes;
@@ -36,7 +36,7 @@ typedef struct Hold {
     LIST_ENTRY(Hold) link;
 
     pthread_mutex_t mutex; // guards the upload's file and its row, `writer`, and all in that
-    Transfer *writer;      // the one that may write, or NULL
+    Transfer *writer;      // the one that may write, or null
 } Hold;
 
 // ERR_NOT_FOUND unless the caller can see the upload.

@@ -1,7 +1,6 @@
 // What the library knows of the files that are on their way in. All zero at first.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 

@@ -47,7 +47,7 @@ json_t *artifact_document(const Library *library, const char *job_id, json_t *fi
 
 typedef struct {
     const char *name;
-    const char *job_id; // NULL unless it was trained here
+    const char *job_id; // Null unless it was trained here
     bool builtin;       // then its name is its id
 } ModelOrigin;
 json_t *model_document(ModelOrigin origin, json_t *description, json_t *file, Error *err);
@@ -65,8 +65,7 @@ void blame_deletion(const Caller *caller, Kind kind, const char *id, Error *err)
 json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
 
 // Rows for the fields of a list.
-#define FILTER(member, text)                                                                       \
-    { FIELD(ListQuery, member, FIELD_TEXT), .help = text }
+#define FILTER(member, text) {FIELD(ListQuery, member, FIELD_TEXT), .help = text}
 #define PAGE_FIELDS                                                                                \
     {FIELD(ListQuery, limit, FIELD_INTEGER), .fallback = "100", .min = 1, .max = 1000,             \
      .help = "the most items on a page"},                                                          \
@@ -75,9 +74,9 @@ json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
 // imports.c
 typedef struct {
     const char *task, *folder;
-    const json_t *spec, *inputs; // `spec` may be NULL
+    const json_t *spec, *inputs; // `spec` may be null
     uint64_t input_bytes;        // the limits grow with it
-    const int *unsynced_fd;      // a file to sync while the child runs, or NULL
+    const int *unsynced_fd;      // a file to sync while the child runs, or null
 } Import;
 ImportLimits import_limits(const Library *library, uint64_t input_bytes);
 // Waits for a place in the lane, and returns the task's outcome.
@@ -116,6 +115,6 @@ json_t *stored_losses(const Caller *caller, const json_t *job, Error *err);
 bool wake_revoked_watches(Library *library, Error *err);
 
 // jobs.c
-// Ends the waits for one job, or all waits from now on if `job_id` is NULL.
+// Ends the waits for one job, or all waits from now on if `job_id` is null.
 void wake_waiters(Library *library, const char *job_id);
 bool job_has_status(const json_t *job, const char *status);

@@ -37,19 +37,19 @@ static void *work(void *argument) {
             wait_ms = AFTER_FAILURE_MS;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 Janitor *janitor_start(Library *library, Error *err) {
     AUTO(free) Janitor *janitor = NEW(Janitor, err);
     TRY(janitor);
-    if (pthread_create(&janitor->thread, NULL, work, library) != 0)
+    if (pthread_create(&janitor->thread, nullptr, work, library) != 0)
         FAIL(err, ERR_NO_MEMORY, "cannot start a thread");
     return TAKE(janitor);
 }
 
 void janitor_free(Janitor *janitor) {
     if (janitor)
-        pthread_join(janitor->thread, NULL);
+        pthread_join(janitor->thread, nullptr);
     free(janitor);
 }

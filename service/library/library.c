@@ -39,7 +39,7 @@ static void stop_imports(Library *library) {
 }
 
 void library_drain(Library *library) {
-    wake_waiters(library, NULL);
+    wake_waiters(library, nullptr);
     feed_close(library->feed);
     pool_stop(library->pool);
 }

@@ -50,7 +50,7 @@ DEFINE_AUTO(Library, library_close)
 typedef struct {
     Library *library;
     User user;
-    const char *key;                   // makes a create safe to retry; NULL for none
+    const char *key;                   // makes a create safe to retry; null for none
     char fingerprint[SHA256_HEX_SIZE]; // of the request that has the key
 } Caller;
 
@@ -115,8 +115,8 @@ void upload_free(Upload *upload);
 DEFINE_AUTO(Upload, upload_free)
 
 // These read the upload in a child process, and return once the new object is durable. `name` is
-// UTF-8 of at most MAX_NAME_BYTES, or NULL. `options` is an object of import_fields for a
-// recording, and of dataset_fields for a dataset; NULL for none.
+// UTF-8 of at most MAX_NAME_BYTES, or null. `options` is an object of import_fields for a
+// recording, and of dataset_fields for a dataset; null for none.
 json_t *library_add_events(Kind kind, Upload *upload, const char *name, const json_t *options,
                            Error *err);
 json_t *library_add_model(Upload *upload, const char *name, Error *err);

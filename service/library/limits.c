@@ -6,7 +6,7 @@
 #include "common/machine.h"
 #include "service/library/internal.h"
 
-static const double MEMORY_SHARE = 0.75; // the rest is for the server and the system
+static constexpr double MEMORY_SHARE = 0.75; // the rest is for the server and the system
 static const char OUTPUT[] = "the job's output";
 
 int64_t threads_within(const Library *library, int64_t memory_bytes) {
@@ -35,8 +35,8 @@ bool limit_job(json_t *request, const Caller *owner, const char *folder, double 
     json_t *added = json_pack(
         "{sI s{sI so* so*}}", "threads", (json_int_t)threads_within(library, memory_bytes),
         "limits", "memory_bytes", (json_int_t)memory_bytes, "wall_seconds",
-        is_timed ? json_real((double)flags->seconds - spent_s) : NULL, "product_bytes",
-        room_bytes < INT64_MAX ? json_integer(room_bytes) : NULL);
+        is_timed ? json_real((double)flags->seconds - spent_s) : nullptr, "product_bytes",
+        room_bytes < INT64_MAX ? json_integer(room_bytes) : nullptr);
     if (json_object_update_new(request, added) != 0)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     return true;

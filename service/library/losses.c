@@ -16,9 +16,9 @@ static json_t *losses_of_model(const Caller *caller, const json_t *job, Error *e
     json_auto_t *file =
         task_file(&owner, artifact ? KIND_ARTIFACT : KIND_MODEL, artifact ? artifact : model, err);
     if (!file)
-        return err->code == ERR_NOT_FOUND ? json_made(curve_to_json(NULL, 0), err) : NULL;
+        return err->code == ERR_NOT_FOUND ? json_made(curve_to_json(nullptr, 0), err) : nullptr;
     AUTO(checkpoint_free) Checkpoint *checkpoint = checkpoint_read(json_text_at(file, "file"), err);
-    AUTO(free) Curve *curve = checkpoint ? NEW(Curve, err) : NULL;
+    AUTO(free) Curve *curve = checkpoint ? NEW(Curve, err) : nullptr;
     TRY(curve);
     size_t epochs = MIN(checkpoint->training_loss.count, checkpoint->validation_loss.count);
     for (size_t epoch = 1; epoch <= epochs; epoch++)
@@ -32,7 +32,7 @@ json_t *stored_losses(const Caller *caller, const json_t *job, Error *err) {
         return losses;
     if (job_has_status(job, "succeeded") && strcmp(json_text_at(job, "type"), "train") == 0)
         return losses_of_model(caller, job, err);
-    return json_made(curve_to_json(NULL, 0), err);
+    return json_made(curve_to_json(nullptr, 0), err);
 }
 
 json_t *library_job_losses(const Caller *caller, const char *id, Error *err) {

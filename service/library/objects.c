@@ -21,7 +21,7 @@ void show_progress(json_t *job, const json_t *running) {
 
 json_t *library_get(const Caller *caller, Kind kind, const char *id, Error *err) {
     const Library *library = caller->library;
-    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : NULL;
+    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : nullptr;
     json_t *object = catalogue_get(library->store->database, viewer_of(caller), kind, id, err);
     show_progress(object, running);
     return object;
@@ -33,8 +33,8 @@ uint64_t library_version(Library *library) {
 }
 
 static const char *const statuses[] = {"queued", "running",   "succeeded",
-                                       "failed", "cancelled", NULL};
-static const char *const types[] = {"train", "encode", NULL};
+                                       "failed", "cancelled", nullptr};
+static const char *const types[] = {"train", "encode", nullptr};
 
 // The catalogue takes a choice by its text.
 typedef struct {
@@ -45,9 +45,9 @@ typedef struct {
 #define OBJECT_FIELDS PAGE_FIELDS, FILTER(owner, "only those of this user")
 #define SHA256_FILTER FILTER(sha256, "only those whose content has this SHA-256")
 
-static const Field file_fields[] = {OBJECT_FIELDS, SHA256_FILTER, {0}};
+static const Field file_fields[] = {OBJECT_FIELDS, SHA256_FILTER, {}};
 static const Field artifact_fields[] = {
-    OBJECT_FIELDS, SHA256_FILTER, FILTER(job, "only those of this job"), {0}};
+    OBJECT_FIELDS, SHA256_FILTER, FILTER(job, "only those of this job"), {}};
 static const Field job_fields[] = {
     OBJECT_FIELDS,
     {FIELD(ListOptions, status, FIELD_CHOICE), .choices = statuses, .help = "only in this state"},
@@ -55,7 +55,7 @@ static const Field job_fields[] = {
     FILTER(recording, "only those that read this recording"),
     FILTER(dataset, "only those that read this dataset"),
     FILTER(model, "only those that use or made this model"),
-    {0},
+    {},
 };
 
 const Field *library_list_fields(Kind kind) {
@@ -63,13 +63,13 @@ const Field *library_list_fields(Kind kind) {
 }
 
 json_t *library_list(const Caller *caller, Kind kind, const json_t *query, Error *err) {
-    ListOptions options = {0};
+    ListOptions options = {};
     json_auto_t *parsed = fields_parse(&options, library_list_fields(kind), query, err);
     TRY(parsed);
     options.query.status = json_text_at(parsed, "status");
     options.query.type = json_text_at(parsed, "type");
     const Library *library = caller->library;
-    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : NULL;
+    json_auto_t *running = kind == KIND_JOB ? feed_progress(library->feed) : nullptr;
     json_t *page =
         catalogue_list(library->store->database, viewer_of(caller), kind, &options.query, err);
     const json_t *items = json_object_get(page, "items");
@@ -98,14 +98,14 @@ typedef struct {
 
 const Field update_fields[] = {
     {FIELD(Update, shared, FIELD_BOOL), .help = "whether every user may read and use it"},
-    {0},
+    {},
 };
 
 json_t *library_update(const Caller *caller, Kind kind, const char *id, const json_t *changes,
                        Error *err) {
     json_auto_t *object = get_to_change(caller, kind, id, err);
     TRY(object);
-    Update update = {0};
+    Update update = {};
     json_auto_t *parsed = fields_parse(&update, update_fields, changes, err);
     TRY(parsed);
     if (json_object_get(changes, "shared"))

@@ -25,7 +25,7 @@ static struct {
 
 static Survey *copy_survey(const Survey *survey) {
     Survey *copy = malloc(survey_size(survey->channels));
-    return copy ? memcpy(copy, survey, survey_size(survey->channels)) : NULL;
+    return copy ? memcpy(copy, survey, survey_size(survey->channels)) : nullptr;
 }
 
 static Survey *recall(const char *sha256) {
@@ -33,7 +33,7 @@ static Survey *recall(const char *sha256) {
     for (size_t i = 0; i < REMEMBERED_SURVEYS; i++)
         if (remembered.entries[i].survey && strcmp(remembered.entries[i].sha256, sha256) == 0)
             return copy_survey(remembered.entries[i].survey);
-    return NULL;
+    return nullptr;
 }
 
 static void remember(const char *sha256, const Survey *survey) {
@@ -108,7 +108,7 @@ static bool find_survey(Work *work, Error *err) {
 json_t *library_list_frames(const Caller *caller, const char *id, const json_t *query, Error *err) {
     FramePage page;
     json_auto_t *parsed = fields_parse(&page, frame_page_fields, query, err);
-    AUTO(work) Work work = {0};
+    AUTO(work) Work work = {};
     TRY(parsed && begin(&work, caller, KIND_ARTIFACT, id, err) && find_survey(&work, err) &&
         reserve(&work, ((uint64_t)page.limit + work.survey->channels / 4) * JSON_ITEM_BYTES, err));
     return frames_describe(work.grids, work.survey, &page, err);
@@ -117,7 +117,7 @@ json_t *library_list_frames(const Caller *caller, const char *id, const json_t *
 Preview *library_draw_frame(const Caller *caller, const char *id, uint64_t n, const json_t *query,
                             Error *err) {
     FrameOptions options;
-    AUTO(work) Work work = {0};
+    AUTO(work) Work work = {};
     TRY(style_parse(&options, frame_fields, query, err) &&
         begin(&work, caller, KIND_ARTIFACT, id, err));
     const GridShape *shape = grid_reader_shape(work.grids);
@@ -133,7 +133,7 @@ Preview *library_draw_frame(const Caller *caller, const char *id, uint64_t n, co
 }
 
 Preview *library_export_frame(const Caller *caller, const char *id, uint64_t n, Error *err) {
-    AUTO(work) Work work = {0};
+    AUTO(work) Work work = {};
     TRY(begin(&work, caller, KIND_ARTIFACT, id, err));
     const GridShape *shape = grid_reader_shape(work.grids);
     TRY(frame_check(shape, n, err) &&
@@ -145,7 +145,7 @@ Preview *library_export_frame(const Caller *caller, const char *id, uint64_t n, 
 Preview *library_draw_recording(const Caller *caller, const char *id, const json_t *query,
                                 Error *err) {
     RecordingOptions options;
-    AUTO(work) Work work = {0};
+    AUTO(work) Work work = {};
     TRY(style_parse(&options, recording_picture_fields, query, err) &&
         begin(&work, caller, KIND_RECORDING, id, err) &&
         reserve(&work, recording_png_bytes(work.events, &options.style), err) &&
@@ -158,7 +158,7 @@ json_t *library_measure_rate(const Caller *caller, const char *id, const json_t 
                              Error *err) {
     RateOptions options;
     json_auto_t *parsed = fields_parse(&options, rate_fields, query, err);
-    AUTO(work) Work work = {0};
+    AUTO(work) Work work = {};
     TRY(parsed && begin(&work, caller, KIND_RECORDING, id, err));
     return recording_rate(work.events, &options, err);
 }

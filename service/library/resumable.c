@@ -5,7 +5,7 @@
 json_t *resumable_create(const Caller *caller, const NewUpload *upload, Error *err) {
     Library *library = caller->library;
     uint64_t bytes = (uint64_t)MAX(upload->length, 0);
-    TRY(check_upload_size(library, bytes, err) && claim_quota(caller, NULL, bytes, err) &&
+    TRY(check_upload_size(library, bytes, err) && claim_quota(caller, nullptr, bytes, err) &&
         check_upload_room(library, bytes, err));
     Creator creator = creator_of(caller);
     return partial_add(library->store, &creator, upload, library->options.upload_expiry_seconds,
@@ -14,7 +14,7 @@ json_t *resumable_create(const Caller *caller, const NewUpload *upload, Error *e
 
 bool resumable_exists(const Caller *caller, const char *id, Error *err) {
     json_auto_t *upload = partial_get(caller->library->store, viewer_of(caller), id, err);
-    return upload != NULL;
+    return upload != nullptr;
 }
 
 json_t *resumable_get(const Caller *caller, const char *id, Error *err) {
@@ -25,12 +25,13 @@ json_t *resumable_get(const Caller *caller, const char *id, Error *err) {
     return hold_describe(hold, err);
 }
 
-const Field resumable_list_fields[] = {PAGE_FIELDS, FILTER(owner, "only this user's"), {0}};
+const Field resumable_list_fields[] = {PAGE_FIELDS, FILTER(owner, "only this user's"), {}};
 
 json_t *resumable_list(const Caller *caller, const json_t *query, Error *err) {
-    ListQuery options = {0};
+    ListQuery options = {};
     json_auto_t *parsed = fields_parse(&options, resumable_list_fields, query, err);
-    return parsed ? partial_list(caller->library->store, viewer_of(caller), &options, err) : NULL;
+    return parsed ? partial_list(caller->library->store, viewer_of(caller), &options, err)
+                  : nullptr;
 }
 
 bool resumable_delete(const Caller *caller, const char *id, Error *err) {
@@ -53,5 +54,5 @@ bool resumable_sweep(Library *library, Error *err) {
     json_auto_t *due = partial_due(library->store, err);
     for (size_t i = 0; i < json_array_size(due); i++)
         TRY(expire_unless_held(library, json_string_value(json_array_get(due, i)), err));
-    return due != NULL;
+    return due != nullptr;
 }

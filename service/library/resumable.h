@@ -41,5 +41,5 @@ DEFINE_AUTO(Transfer, transfer_free)
 // A finished upload, for library_add_events() or library_add_model(). It is gone once they succeed.
 // ERR_CONFLICT if bytes are missing.
 Upload *upload_adopt(const Caller *caller, const char *id, Error *err);
-// The name in an adopted upload's metadata, or NULL.
+// The name in an adopted upload's metadata, or null.
 const char *upload_name(const Upload *upload);

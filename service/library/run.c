@@ -17,7 +17,7 @@ static json_t *task_request(Library *library, json_t *job, Error *err) {
     const Store *store = library->store;
     json_t *spec = json_object_get(job, "spec");
     const char *id_text = json_verbatim_text(json_object_get(spec, "recordings"));
-    json_auto_t *ids = id_text ? json_loads(id_text, 0, NULL) : NULL;
+    json_auto_t *ids = id_text ? json_loads(id_text, 0, nullptr) : nullptr;
     if (id_text && json_object_set(spec, "recordings", ids) != 0)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     json_auto_t *recordings = json_array();
@@ -30,11 +30,11 @@ static json_t *task_request(Library *library, json_t *job, Error *err) {
     }
     json_auto_t *model_id = queue_needed_model(store->database, json_text_at(job, "id"), err);
     TRY(model_id);
-    json_auto_t *model = NULL;
+    json_auto_t *model = nullptr;
     if (!json_is_null(model_id))
         TRY(model = task_file(&owner, KIND_MODEL, json_string_value(model_id), err));
     const char *dataset_id = json_text_at(spec, "dataset");
-    AUTO(free) char *dataset = NULL;
+    AUTO(free) char *dataset = nullptr;
     if (dataset_id)
         TRY(dataset = events_path(&owner, KIND_DATASET, dataset_id, err));
     return json_made(json_pack("{ss sO s{sO ss* ss*} sb}", "task", json_text_at(job, "type"),
@@ -58,7 +58,7 @@ static void auto_products_free(Products *products) {
 static bool add_product(Products *products, Kind kind, json_t *document, const char *blob) {
     products->objects[products->count++] = (NewObject){
         .kind = kind, .creator = creator_of(&products->owner), .document = document, .blob = blob};
-    return document != NULL;
+    return document != nullptr;
 }
 
 // Also names the new model in the outcome's result.
@@ -145,7 +145,7 @@ static bool try_job(Library *library, const Attempt *attempt, Error *err) {
     json_auto_t *outcome = run_task(library, attempt, job, folder, err);
     if (outcome && publish(library, folder, job, outcome, err))
         return true;
-    task_clear_folder(folder, &(Error){0}); // on a full disk, the record needs the room
+    task_clear_folder(folder, &(Error){}); // on a full disk, the record needs the room
     return false;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
 
 static const Field sample_fields[] = {
     {FIELD(SampleOptions, seed, FIELD_INTEGER), .fallback = "0", .min = 0, .max = 0x1p53},
-    {0},
+    {},
 };
 
 static bool upload_file(Upload *upload, const char *folder, Error *err) {
@@ -46,5 +46,5 @@ json_t *library_add_sample(const Caller *caller, const json_t *request, Error *e
     TRY(upload && upload_file(upload, scratch->path, err));
     char name[64];
     snprintf(name, sizeof name, "sample-%" PRId64 ".raw", options.seed);
-    return library_add_events(KIND_RECORDING, upload, name, NULL, err);
+    return library_add_events(KIND_RECORDING, upload, name, nullptr, err);
 }

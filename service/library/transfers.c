@@ -65,7 +65,7 @@ static bool save(Transfer *writer, Error *err) {
 // A failure is the writer's to report.
 static void save_news(Hold *hold) {
     if (hold->writer && hold->writer->offset > hold->writer->saved)
-        save(hold->writer, &(Error){0});
+        save(hold->writer, &(Error){});
 }
 
 json_t *hold_describe(Hold *hold, Error *err) {
@@ -82,7 +82,7 @@ static int64_t writer_offset(Hold *hold) {
 void hold_await_quiet(Hold *hold) {
     int64_t before = -1, now = writer_offset(hold);
     for (int waits = 0; now >= 0 && now != before && waits < MAX_QUIET_WAITS; waits++) {
-        poll(NULL, 0, QUIET_MS);
+        poll(nullptr, 0, QUIET_MS);
         before = now;
         now = writer_offset(hold);
     }
@@ -92,7 +92,7 @@ void hold_await_quiet(Hold *hold) {
 static bool check_end(const Transfer *transfer, uint64_t end, Error *err) {
     if (transfer->length == LENGTH_DEFERRED)
         return check_upload_size(transfer->owner.library, end, err) &&
-               claim_quota(&transfer->owner, NULL, end - transfer->saved, err);
+               claim_quota(&transfer->owner, nullptr, end - transfer->saved, err);
     if (end > (uint64_t)transfer->length)
         FAIL(err, ERR_TOO_LARGE, "the body goes past the upload's length of %" PRId64 " bytes",
              transfer->length);
@@ -211,7 +211,7 @@ static void leave(Transfer *transfer) {
     LOCKED(&hold->mutex);
     if (hold->writer == transfer) {
         save_news(hold);
-        hold_dismiss_writer(hold, &(Error){0});
+        hold_dismiss_writer(hold, &(Error){});
     }
     Error left_to_expire;
     if (transfer->all_or_nothing)

@@ -23,7 +23,7 @@ struct Upload {
     uint64_t bytes, written_back_bytes;
     Claim claim;
     bool only_hashed; // its Idempotency-Key has made an object already
-    Hold *hold;       // of the resumable upload that it adopted, or NULL
+    Hold *hold;       // of the resumable upload that it adopted, or null
     json_t *adopted;  // that upload
 };
 

@@ -47,7 +47,7 @@ static bool read_id(Position *at, const Watch *watch, const char *id) {
     char *rest = strchrnul(id, '-'), genuine[EVENT_ID_SIZE];
     at->place = strtoull(rest + (*rest == '-'), &rest, 10);
     at->epoch = strtoll(rest + (*rest == '-'), &rest, 10);
-    at->last_epoch = strtoll(rest + (*rest == '-'), NULL, 10);
+    at->last_epoch = strtoll(rest + (*rest == '-'), nullptr, 10);
     return strcmp(id, write_id(genuine, watch, *at)) == 0;
 }
 
@@ -93,7 +93,8 @@ static json_t *catch_up(Watch *watch, Error *err) {
     LOCKED(&caller->library->changing);
     json_auto_t *data =
         *id ? library_get(caller, KIND_JOB, id, err) : library_list(caller, KIND_JOB, query, err);
-    json_auto_t *moment = data ? feed_catch_up(caller->library->feed, &watch->follower, err) : NULL;
+    json_auto_t *moment =
+        data ? feed_catch_up(caller->library->feed, &watch->follower, err) : nullptr;
     TRY(moment);
     if (*id && !json_object_get(moment, "losses") && !has_ended(data)) // it may start at any time
         json_object_set_new(moment, "losses", stored_losses(caller, data, err));
@@ -134,7 +135,7 @@ static bool resume(Watch *watch, const char *last_event_id, Error *err) {
     if (is_of_one_job(watch)) {
         json_auto_t *job = get_settled(watch, err);
         TRY(job);
-        watch->ending = has_ended(job) ? TAKE(job) : NULL;
+        watch->ending = has_ended(job) ? TAKE(job) : nullptr;
     }
     if ((watch->ended = watch->ending && strcmp(last_event_id, DONE_ID) == 0))
         return true;
@@ -149,7 +150,7 @@ static bool resume(Watch *watch, const char *last_event_id, Error *err) {
 }
 
 Watch *watch_open(const Caller *caller, const char *job_id, const char *last_event_id, Error *err) {
-    json_auto_t *job = job_id ? library_get(caller, KIND_JOB, job_id, err) : NULL;
+    json_auto_t *job = job_id ? library_get(caller, KIND_JOB, job_id, err) : nullptr;
     TRY(job || !job_id);
     AUTO(watch_close) Watch *watch = NEW(Watch, err);
     TRY(watch);
@@ -183,7 +184,7 @@ void watch_close(Watch *watch) {
 static json_t *restore_spec(const Watch *watch, const json_t *abridged, Error *err) {
     json_auto_t *now = library_get(&watch->caller, KIND_JOB, watch->follower.job_id, err);
     TRY(now);
-    json_t *job = json_loads(json_verbatim_text(abridged), 0, NULL);
+    json_t *job = json_loads(json_verbatim_text(abridged), 0, nullptr);
     json_object_set(job, "spec", json_object_get(now, "spec"));
     return json_made(job, err);
 }

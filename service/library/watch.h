@@ -5,8 +5,8 @@
 
 typedef struct Watch Watch;
 
-// `job_id` is NULL for all. The events go on after `last_event_id`, or begin with a snapshot if
-// that is NULL or of no use.
+// `job_id` is null for all. The events go on after `last_event_id`, or begin with a snapshot if
+// that is null or of no use.
 Watch *watch_open(const Caller *caller, const char *job_id, const char *last_event_id, Error *err);
 void watch_close(Watch *watch);
 DEFINE_AUTO(Watch, watch_close)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/clones.h"
 #include "service/lstm/network.h"
 
 enum {
@@ -72,7 +71,7 @@ INLINE void prefetch_sequences(const Batch *batch, size_t place, size_t end) {
 static void run_shard(void *context, int shard, int member) {
     Batch *batch = context;
     const size_t size = batch->network->size, end = batch->bounds[shard + 1];
-    float *gradient = batch->with_gradient ? batch->gradients + shard * size : NULL;
+    float *gradient = batch->with_gradient ? batch->gradients + shard * size : nullptr;
     prefetch_sequences(batch, batch->bounds[shard], end);
     if (gradient)
         memset(gradient, 0, size * sizeof *gradient);

@@ -8,7 +8,7 @@
 #include "common/threads.h"
 
 // A round takes tens of microseconds, about as long as waking a thread, so waiting starts awake.
-static const double AWAKE_SECONDS = 200e-6;
+static constexpr double AWAKE_SECONDS = 200e-6;
 
 struct Crew {
     bool (*lead)(Crew *crew, void *context, Error *err);

@@ -4,7 +4,7 @@
 #include "service/lstm/model.h"
 
 // The variant in use: "avx512", "avx2" or "baseline". The environment variable EVENT_LSTM_KERNELS
-// forces one; NULL and an error if it names one that is unknown or that this processor lacks.
+// forces one; null and an error if it names one that is unknown or that this processor lacks.
 const char *kernels_in_use(Error *err);
 
 // The weights, packed for the kernels. Read-only, so threads share one.

@@ -47,12 +47,11 @@ INLINE void locate(Lookups *batch, const Table *table, int length) {
 // Each folds one more of the outer axes into four neighbours along the innermost. `w` is the
 // sequence's first weight.
 #define FOLD(inner, axis, stride)                                                                  \
-    (inner(at - (stride), side, w) * w[((axis)*TAPS + 0) * LOOKUPS] +                              \
-     inner(at, side, w) * w[((axis)*TAPS + 1) * LOOKUPS] +                                         \
-     inner(at + (stride), side, w) * w[((axis)*TAPS + 2) * LOOKUPS] +                              \
-     inner(at + 2 * (stride), side, w) * w[((axis)*TAPS + 3) * LOOKUPS])
-INLINE Quad fold_1(const float *at, ptrdiff_t side, const float *w) {
-    (void)side, (void)w;
+    (inner(at - (stride), side, w) * w[((axis) * TAPS + 0) * LOOKUPS] +                            \
+     inner(at, side, w) * w[((axis) * TAPS + 1) * LOOKUPS] +                                       \
+     inner(at + (stride), side, w) * w[((axis) * TAPS + 2) * LOOKUPS] +                            \
+     inner(at + 2 * (stride), side, w) * w[((axis) * TAPS + 3) * LOOKUPS])
+INLINE Quad fold_1(const float *at, ptrdiff_t, const float *) {
     return *(const Quad *)(at - 1);
 }
 INLINE Quad fold_2(const float *at, ptrdiff_t side, const float *w) {
@@ -92,7 +91,7 @@ INLINE size_t look_up_length(float *restrict latents, Table table, Sequences seq
         ours += fits;
         left += !fits;
     }
-    Lookups batch = {0};
+    Lookups batch = {};
     for (const uint32_t *first = spare; first < spare + ours; first += LOOKUPS) {
         const ptrdiff_t live = MIN(spare + ours - first, LOOKUPS);
         for (ptrdiff_t i = 0; i < live; i++) {

@@ -98,7 +98,7 @@ static void pass_gradient_down(const Pass *pass, const Stage *stage, Rows d_outp
         multiply_by_column(d_inputs, d_outputs, pass->network->weights + stage->at, band.rows,
                            band.outputs);
     else
-        multiply(&(Product){d_inputs, (Rows){0}, d_outputs, transposed_from(pass->tape, stage, 0),
+        multiply(&(Product){d_inputs, (Rows){}, d_outputs, transposed_from(pass->tape, stage, 0),
                             band.rows, stage->inputs, band.outputs, false});
 }
 

@@ -6,11 +6,11 @@
 
 typedef struct {
     const char *name;
-    const Kernels *kernels; // NULL if this processor cannot run them
+    const Kernels *kernels; // Null if this processor cannot run them
 } Variant;
 
 static bool choose(Variant *chosen, Error *err) {
-    const Kernels *avx2 = NULL, *avx512 = NULL;
+    const Kernels *avx2 = nullptr, *avx512 = nullptr;
 #ifdef __x86_64__
 #define HAS __builtin_cpu_supports
     if (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))
@@ -36,12 +36,12 @@ static bool choose(Variant *chosen, Error *err) {
 
 const char *kernels_in_use(Error *err) {
     Variant variant;
-    return choose(&variant, err) ? variant.name : NULL;
+    return choose(&variant, err) ? variant.name : nullptr;
 }
 
 const Kernels *kernels_select(Error *err) {
     Variant variant;
-    return choose(&variant, err) ? variant.kernels : NULL;
+    return choose(&variant, err) ? variant.kernels : nullptr;
 }
 
 static int compare_longest_first(const void *left, const void *right, void *sequences) {
@@ -54,7 +54,7 @@ void sort_longest_first(uint32_t *sorted, const uint32_t *indices, size_t count,
                         const Sequences *sequences) {
     // A counting sort. The few longer sequences share a bucket, which is then sorted by comparing.
     enum { LONG = 128 };
-    uint32_t next[LONG + 1] = {0};
+    uint32_t next[LONG + 1] = {};
     for (size_t i = 0; i < count; i++)
         next[MIN(sequence_length(sequences, indices[i]), LONG)]++;
     for (uint32_t length = LONG, place = 0; length > 0; length--) {

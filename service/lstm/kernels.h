@@ -99,9 +99,9 @@ typedef struct {
     float gradient_scale, step_size, deviation_scale;
 } AdamStep;
 
-#define ADAM_BETA1 0.9
-#define ADAM_BETA2 0.999
-#define ADAM_EPSILON 1e-8
+static constexpr double ADAM_BETA1 = 0.9;
+static constexpr double ADAM_BETA2 = 0.999;
+static constexpr double ADAM_EPSILON = 1e-8;
 
 typedef struct {
     // Writes the selected rows of latents.
@@ -112,7 +112,7 @@ typedef struct {
     size_t (*look_up)(float *latents, const Table *table, const Sequences *sequences,
                       uint32_t *pending, uint32_t *spare, size_t count);
     // The sum of absolute errors over at most PACK_EVENTS events. Adds that sum's gradient to
-    // `gradient`, unless it is NULL; for that, tape->transposed must be up to date.
+    // `gradient`, unless it is null; for that, tape->transposed must be up to date.
     double (*backpropagate)(float *gradient, const Tape *tape, const Network *network,
                             Selection pack);
     // Updates weights [begin, end), both multiples of MAX_LANES.

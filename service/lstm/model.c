@@ -23,7 +23,7 @@ static bool check_shape(const Shape *shape, Error *err) {
 }
 
 static float *next_view(Model *model, int count) {
-    float *view = model->parameters ? model->parameters + model->parameter_count : NULL;
+    float *view = model->parameters ? model->parameters + model->parameter_count : nullptr;
     model->parameter_count += (size_t)count;
     return view;
 }

@@ -1,7 +1,5 @@
 #include "service/lstm/network.h"
 
-#include "common/clones.h"
-
 static int column_of(const Stage *stage, int output) {
     static const int SLOTS[GATES] = {
         [GATE_I] = SLOT_I, [GATE_F] = SLOT_F, [GATE_G] = SLOT_G, [GATE_O] = SLOT_O};
@@ -115,7 +113,7 @@ void network_export(Model *model, const Network *network, float *values) {
 }
 
 static float *next_rows(const Tape *tape, size_t *floats, int stride) {
-    float *rows = tape->block ? tape->block + *floats : NULL;
+    float *rows = tape->block ? tape->block + *floats : nullptr;
     // One more cache line, so that the same row of different arrays falls into different sets.
     *floats += (size_t)PACK_EVENTS * stride + MAX_LANES;
     return rows;
@@ -141,12 +139,12 @@ static size_t lay_out_tape(Tape *tape, const Network *network) {
     tape->d_outputs = next_rows(tape, &floats, MAX(GATES * widest, targets));
     tape->d_hidden = next_rows(tape, &floats, widest);
     tape->d_cell = next_rows(tape, &floats, widest);
-    tape->transposed = tape->block ? tape->block + floats : NULL;
+    tape->transposed = tape->block ? tape->block + floats : nullptr;
     return floats + network->transposed_size;
 }
 
 bool tape_init(Tape *tape, const Network *network, Error *err) {
-    *tape = (Tape){0};
+    *tape = (Tape){};
     TRY(tape->block = allocate_aligned(lay_out_tape(tape, network), sizeof(float), err));
     lay_out_tape(tape, network);
     return true;

@@ -134,7 +134,7 @@ static double backward(const Trace *trace, const float *targets, double weight) 
             dot_backward(now.d_h, trace, head, now.h, units, d_output);
             *gradient_of(trace, model->head_bias + j) += d_output;
         }
-    double d_events[MAX_UNITS] = {0}; // not learned
+    double d_events[MAX_UNITS] = {}; // not learned
     for (int k = top; k >= 0; k--)
         for (size_t t = trace->length; t >= 1; t--)
             step_backward(k ? source_of(trace, k, t).d_h : d_events, step_at(trace, k, t - 1),

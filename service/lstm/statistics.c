@@ -6,10 +6,11 @@
 
 enum { SAMPLE_SIZE = 8192 }; // puts a percentile within about 0.1% of its rank
 
-static const double DARKEST = 0.1, BRIGHTEST = 1;
-static const double OUTLIER_SHARE = 0.005; // at each end
+static constexpr double DARKEST = 0.1;
+static constexpr double BRIGHTEST = 1;
+static constexpr double OUTLIER_SHARE = 0.005; // at each end
 // Scale multiplies the latent's rounding error too, and must leave it well below 1e-4.
-static const double MAX_SCALE = 32;
+static constexpr double MAX_SCALE = 32;
 
 double baseline_loss(const Sequences *sequences, int targets) {
     double sum = 0;

@@ -13,12 +13,12 @@ enum {
 // Cells along each axis, by length.
 static const int CELLS[MAX_TABLE_LENGTH + 1] = {0, 256, 96, 40, 24};
 // For a grid's value as well as the latent. A fifth of the 1e-4 that grids must keep to.
-static const float TOLERANCE = 2e-5F;
+static constexpr float TOLERANCE = 2e-5F;
 // A cell that is off by more shows that the model has features finer than the cells. Others could
 // hide between the nodes, so then no cell is used.
-static const float UNRESOLVED = 0.01F;
+static constexpr float UNRESOLVED = 0.01F;
 // Cubic interpolation errs most in the middle of a cell, by this much of the fourth difference.
-static const float ERROR_SHARE = 3.0F / 128;
+static constexpr float ERROR_SHARE = 3.0F / 128;
 
 // Places at which the network is asked, and its answers.
 typedef struct {
@@ -57,7 +57,7 @@ static bool list_probes(Probes *probes, const Table *table, const Lattice *latti
 }
 
 static Sequences probe_sequences(const Probes *probes) {
-    return (Sequences){probes->nodes.count, probes->starts.items, probes->inputs.items, NULL};
+    return (Sequences){probes->nodes.count, probes->starts.items, probes->inputs.items, nullptr};
 }
 
 static bool probe(Probes *probes, const Table *table, Lattice lattice, Oracle oracle, Error *err) {
@@ -124,7 +124,7 @@ Table *table_create(const Model *model, int length, Oracle oracle, Error *err) {
     TRY(table->nodes = allocate((size_t)(units * table->size), sizeof(float), err));
     TRY(table->trusted = allocate((size_t)table->size, sizeof(bool), err));
 
-    AUTO(probes) Probes probes = {0};
+    AUTO(probes) Probes probes = {};
     TRY(probe(&probes, table, (Lattice){-TABLE_MARGIN, cells + TABLE_MARGIN, MAX_DISORDER, 0},
               oracle, err));
     const float *latent = probes.latents.items;

@@ -9,7 +9,7 @@
 #include "service/lstm/network.h"
 #include "service/lstm/statistics.h"
 
-_Static_assert((int)MAX_TRAINING_LENGTH <= (int)PACK_EVENTS, "a sequence must fit in a pack");
+static_assert((int)MAX_TRAINING_LENGTH <= (int)PACK_EVENTS, "a sequence must fit in a pack");
 
 enum {
     SHARED_UPDATE_FLOATS = 1 << 15, // smaller networks are updated faster by one thread
@@ -17,14 +17,14 @@ enum {
 };
 
 // A model has left the plateau once its loss is below this share of a constant guess's.
-static const double PLATEAU_SHARE = 0.75;
+static constexpr double PLATEAU_SHARE = 0.75;
 // A run has blown up once a batch's loss is this many times the first batch's, or the targets'
 // usual range of 1 if that is more.
-static const double BLOW_UP_FACTOR = 3;
+static constexpr double BLOW_UP_FACTOR = 3;
 // Steps above this size can saturate the gates, which leaves a constant output and a modest loss.
-static const double RISKY_LEARNING_RATE = 0.01;
+static constexpr double RISKY_LEARNING_RATE = 0.01;
 // Losses below this differ too little to judge a run by.
-static const double NEGLIGIBLE_LOSS = 0.02;
+static constexpr double NEGLIGIBLE_LOSS = 0.02;
 
 typedef struct {
     const Sequences *training, *validation;
@@ -79,8 +79,7 @@ static void trainer_free(Trainer *trainer) {
 }
 DEFINE_AUTO(Trainer, trainer_free)
 
-static void update_stage(void *context, int k, int member) {
-    (void)member;
+static void update_stage(void *context, int k, int) {
     Trainer *trainer = context;
     const Network *network = trainer->network;
     size_t end = k < network->layers ? network->stages[k + 1].at : network->size;
@@ -103,7 +102,8 @@ static void update_weights(Trainer *trainer, Crew *crew) {
         .deviation_scale = (float)(1 / sqrt(1 - pow(ADAM_BETA2, step))),
     };
     int stages = trainer->options->aligned ? network->layers / 2 : network->layers + 1;
-    crew_share(network->size >= SHARED_UPDATE_FLOATS ? crew : NULL, stages, update_stage, trainer);
+    crew_share(network->size >= SHARED_UPDATE_FLOATS ? crew : nullptr, stages, update_stage,
+               trainer);
 }
 
 static void shuffle(uint32_t *order, size_t count, uint64_t seed, int64_t epoch) {

@@ -49,9 +49,9 @@ typedef struct {
     uint64_t seed;
     bool aligned; // the decoder is that of model_align(), and stays as it is
     int threads;  // does not change the result
-    // An epoch's state from a run with the same model, data and options, to go on from; or NULL.
+    // An epoch's state from a run with the same model, data and options, to go on from; or null.
     const TrainState *resume;
-    // Both are called on the caller's thread, and may be NULL.
+    // Both are called on the caller's thread, and may be null.
     void (*on_progress)(void *context, double fraction); // many times an epoch
     bool (*on_epoch)(void *context, const EpochReport *report, Error *err);
     void *context;

@@ -6,8 +6,6 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "common/clones.h"
-
 // For loops with a constant count over arrays that must live in registers.
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
@@ -65,7 +63,7 @@ INLINE void vec_store(float *to, Vec value) {
 }
 
 INLINE Vec vec_splat(float value) {
-    return value - (Vec){0};
+    return value - (Vec){};
 }
 
 INLINE float vec_sum(Vec x) {

@@ -15,7 +15,7 @@ const Field *fields_find(const Field *fields, const char *name) {
     for (; fields->name; fields++)
         if (strcmp(fields->name, name) == 0)
             return fields;
-    return NULL;
+    return nullptr;
 }
 
 static void list_add(char list[LIST_SIZE], const char *item) {
@@ -97,7 +97,7 @@ static json_t *check_list(const Field *field, const json_t *value) {
     return TAKE(list);
 }
 
-// Stores the value at `slot` and returns its canonical form, or NULL if the field cannot take it.
+// Stores the value at `slot` and returns its canonical form, or null if the field cannot take it.
 static json_t *check(void *slot, const Field *field, const json_t *value) {
     json_t *checked;
     switch (field->type) {
@@ -124,7 +124,7 @@ static json_t *check(void *slot, const Field *field, const json_t *value) {
                 *(int *)slot = i;
                 return json_string(field->choices[i]);
             }
-        return NULL;
+        return nullptr;
     default:
         return *(json_t **)slot = check_list(field, value);
     }
@@ -140,7 +140,7 @@ static void store_unset(void *slot, const Field *field) {
     else if (field->type == FIELD_CHOICE)
         *(int *)slot = 0;
     else if (field->type != FIELD_OBJECT)
-        *(void **)slot = NULL;
+        *(void **)slot = nullptr;
     else
         for (const Field *member = field->members; member->name; member++)
             store_unset((char *)slot + member->offset, member);
@@ -153,7 +153,7 @@ static json_t *number_from_text(const char *text) {
     if (end != text && !*end && !errno)
         return json_integer(whole);
     double real = strtod(text, &end);
-    return end != text && !*end ? json_real(real) : NULL;
+    return end != text && !*end ? json_real(real) : nullptr;
 }
 
 static json_t *list_from_text(const Field *field, const char *text) {
@@ -165,13 +165,13 @@ static json_t *list_from_text(const Field *field, const char *text) {
     return TAKE(list);
 }
 
-// NULL if the text cannot stand for a value of the field's type.
+// Null if the text cannot stand for a value of the field's type.
 static json_t *from_text(const Field *field, const char *text) {
     switch (field->switchable && *text != '{' ? FIELD_BOOL : field->type) {
     case FIELD_BOOL:
         if (strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0)
             return json_true();
-        return strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0 ? json_false() : NULL;
+        return strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0 ? json_false() : nullptr;
     case FIELD_INTEGER:
     case FIELD_NUMBER:
         return number_from_text(text);
@@ -179,7 +179,7 @@ static json_t *from_text(const Field *field, const char *text) {
     case FIELD_TEXTS:
         return list_from_text(field, text);
     case FIELD_OBJECT:
-        return json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+        return json_loads(text, JSON_REJECT_DUPLICATES, nullptr);
     default:
         return json_string(text);
     }
@@ -196,7 +196,7 @@ static json_t *parse_nested(void *slot, const Field *field, const json_t *value,
     }
     if (field->switchable)
         *(bool *)slot = true;
-    return parse_object(slot, field->members, json_is_true(value) ? NULL : value, prefix, err);
+    return parse_object(slot, field->members, json_is_true(value) ? nullptr : value, prefix, err);
 }
 
 static json_t *parse_object(void *target, const Field *fields, const json_t *given,
@@ -209,7 +209,7 @@ static json_t *parse_object(void *target, const Field *fields, const json_t *giv
     json_auto_t *resolved = json_object();
     for (const Field *field = fields; field->name; field++) {
         void *slot = (char *)target + field->offset;
-        json_auto_t *fallback = field->fallback ? from_text(field, field->fallback) : NULL;
+        json_auto_t *fallback = field->fallback ? from_text(field, field->fallback) : nullptr;
         value = json_object_get(given, field->name);
         value = value ? value : fallback;
         if (!value) {
@@ -220,7 +220,7 @@ static json_t *parse_object(void *target, const Field *fields, const json_t *giv
         bool switched = field->switchable && json_is_boolean(value);
         bool nested = field->type == FIELD_OBJECT && (json_is_object(value) || switched);
         snprintf(path, sizeof path, "%s%s%s", prefix, field->name, nested ? "." : "");
-        json_t *checked = NULL;
+        json_t *checked = nullptr;
         if (nested)
             TRY(checked = parse_nested(slot, field, value, path, err));
         else if (field->type != FIELD_OBJECT)

@@ -19,20 +19,20 @@ typedef enum {
     FIELD_OBJECT,   // a nested struct, described by `members`
 } FieldType;
 
-// What an integer field holds when it was not given and has no default. Others hold zero or NULL.
+// What an integer field holds when it was not given and has no default. Others hold zero or null.
 #define FIELD_UNSET INT64_MIN
 // Bounds for times, so that the difference of any two fits an int64_t.
-#define MAX_TIME_US 0x1p61
+static constexpr double MAX_TIME_US = 0x1p61;
 
 typedef struct Field {
-    const char *name; // snake_case; NULL ends a table
+    const char *name; // snake_case; null ends a table
     FieldType type;
     size_t offset;        // of the value in the struct that the table fills
-    const char *fallback; // the default as one would type it after the flag, or NULL
+    const char *fallback; // the default as one would type it after the flag, or null
     const char *help;     // one line, for --help
     double min, max;
     size_t max_items;
-    const char *const *choices; // ends with NULL
+    const char *const *choices; // ends with null
     const struct Field *members;
     // The object may also be true, for its defaults, or false. Its struct starts with a bool: on.
     bool switchable;
@@ -44,7 +44,7 @@ typedef struct Field {
 
 const Field *fields_find(const Field *fields, const char *name);
 
-// Checks the object `given` (NULL for none) and fills `target`. Returns a new object with the
+// Checks the object `given` (null for none) and fills `target`. Returns a new object with the
 // defaults added, in the table's order, which owns what `target` points to. An unknown field, a
 // null, or a value of the wrong type or out of bounds is ERR_INVALID and is named.
 json_t *fields_parse(void *target, const Field *fields, const json_t *given, Error *err);

@@ -14,7 +14,7 @@ const Field frame_page_fields[] = {
      .help = "start at this clip"},
     {FIELD(FramePage, t_us, FIELD_INTEGER), .min = -MAX_TIME_US, .max = MAX_TIME_US,
      .help = "start at the clip's last frame that starts at or before this time"},
-    {0},
+    {},
 };
 
 typedef struct {
@@ -89,7 +89,7 @@ static json_t *list_items(const GridReader *reader, Span span, Error *err) {
                                err));
     const int64_t *clips = table + CLIP * count, *labels = table + LABEL * count;
     json_auto_t *items = json_array();
-    json_auto_t *clip_name = NULL;
+    json_auto_t *clip_name = nullptr;
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || clips[i] != clips[i - 1]) {
             json_decref(clip_name);
@@ -102,7 +102,7 @@ static json_t *list_items(const GridReader *reader, Span span, Error *err) {
                                  (json_int_t)table[EVENTS * count + i], names[CLIP],
                                  (json_int_t)clips[i], "clip_name", clip_name, names[LABEL],
                                  labels[i] < 0 ? json_null() : json_integer(labels[i]));
-        TRY(json_made(json_array_append_new(items, item) == 0 ? items : NULL, err));
+        TRY(json_made(json_array_append_new(items, item) == 0 ? items : nullptr, err));
     }
     return TAKE(items);
 }
@@ -128,7 +128,7 @@ json_t *frames_describe(const GridReader *reader, const Survey *survey, const Fr
     TRY(find_start(&span.first, reader, survey, page, err));
     span.end = MIN(span.first + (uint64_t)page->limit, shape->grids);
     json_auto_t *items = list_items(reader, span, err);
-    json_auto_t *classes = items ? list_classes(reader, err) : NULL;
+    json_auto_t *classes = items ? list_classes(reader, err) : nullptr;
     TRY(classes);
     return json_made(
         json_pack(

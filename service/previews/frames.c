@@ -8,7 +8,7 @@ const Field frame_fields[] = {
     {FIELD(FrameOptions, channel, FIELD_INTEGER), .fallback = "0", .min = 0, .max = INT32_MAX,
      .help = "which of the grid's channels to draw"},
     STYLE_FIELDS,
-    {0},
+    {},
 };
 
 bool frame_check(const GridShape *shape, uint64_t n, Error *err) {

@@ -49,7 +49,7 @@ bool lease_reserve(Lease *lease, uint64_t bytes, Error *err) {
     deadline.tv_sec += PREVIEW_WAIT_SECONDS;
     LOCKED(&mutex);
     const Share before = lease->share;
-    lease->share = (Share){0};
+    lease->share = (Share){};
     if (before.bytes > bytes || (before.turns && !fits(lease, wanted, limit)))
         pthread_cond_broadcast(&freed);
     while (!fits(lease, wanted, limit))

@@ -8,7 +8,7 @@
 
 #include "common/limits.h"
 
-const char *const colormap_names[] = {"viridis", "magma", "gray", "diverging", NULL};
+const char *const colormap_names[] = {"viridis", "magma", "gray", "diverging", nullptr};
 
 // Evenly spaced colours, with straight lines between them. None is black, which marks empty pixels:
 // magma and gray start above their darkest shades.
@@ -83,7 +83,7 @@ static bool append(ByteArray *png, const void *data, size_t size, Error *err) {
 
 // Returns where the chunk's type is, or 0.
 static size_t begin_chunk(ByteArray *png, const char *type, Error *err) {
-    TRY(append(png, &(uint32_t){0}, 4, err) && append(png, type, 4, err));
+    TRY(append(png, &(uint32_t){}, 4, err) && append(png, type, 4, err));
     return png->count - 4;
 }
 
@@ -122,7 +122,7 @@ static void filter_row(Row *row, const uint8_t *levels, size_t width, size_t sca
     for (size_t x = 0; x < width;) {
         size_t end = MIN(x + sizeof(uint64_t), width);
         if (!left && end - x == sizeof(uint64_t) &&
-            memcmp(levels + x, &(uint64_t){0}, sizeof(uint64_t)) == 0)
+            memcmp(levels + x, &(uint64_t){}, sizeof(uint64_t)) == 0)
             x = end;
         for (; x < end; x++) {
             add_byte(row, 1 + x * scale, (uint8_t)(levels[x] - left));
@@ -158,7 +158,7 @@ bool picture_encode(ByteArray *png, const uint8_t *levels, PictureSize size, con
         uint8_t bits, colour_type, methods[3];
     } header = {htobe32((uint32_t)(size.width * scale)), htobe32((uint32_t)(size.height * scale)),
                 .bits = 8, .colour_type = 3};
-    uint8_t palette[TOP_LEVEL + 1][3] = {{0}};
+    uint8_t palette[TOP_LEVEL + 1][3] = {{}};
     make_palette(palette, style->colormap);
     TRY(append(png, "\x89PNG\r\n\x1a\n", 8, err) &&
         add_chunk(png, "IHDR", &header, sizeof header, err) &&

@@ -15,17 +15,17 @@ enum { RUN_EVENTS = 1024, MAX_PEAK = 4095 };
 const Field recording_picture_fields[] = {
     RANGE_FIELDS(RecordingOptions),
     {FIELD(RecordingOptions, show, FIELD_CHOICE), .fallback = "difference",
-     .choices = (const char *const[]){"difference", "count", "on", "off", NULL},
+     .choices = (const char *const[]){"difference", "count", "on", "off", nullptr},
      .help = "a pixel's ON minus its OFF events, all of them, or those of one kind"},
     STYLE_FIELDS,
-    {0},
+    {},
 };
 
 const Field rate_fields[] = {
     RANGE_FIELDS(RateOptions),
     {FIELD(RateOptions, bins, FIELD_INTEGER), .fallback = "200", .min = 1, .max = 10000,
      .help = "how many equal parts the range is cut into"},
-    {0},
+    {},
 };
 
 // A bound that is not given is the recording's own, unless that lies past the other one.
@@ -81,7 +81,7 @@ static int percentile(const uint32_t *histogram, uint64_t active, uint64_t perce
 }
 
 static double find_peak(const int32_t *cells, size_t pixels) {
-    uint32_t histogram[MAX_PEAK + 1] = {0};
+    uint32_t histogram[MAX_PEAK + 1] = {};
     uint64_t active = 0;
     for (size_t i = 0; i < pixels; i++)
         if (cells[i]) {

@@ -27,7 +27,7 @@ typedef struct {
 
 static bool choose_frames(Choice *choice, const GridReader *reader, Error *err) {
     const uint64_t grids = grid_reader_shape(reader)->grids;
-    *choice = (Choice){0};
+    *choice = (Choice){};
     for (uint64_t i = 0, bytes = 0; i < STRETCHES && bytes < ENOUGH_BYTES; i++) {
         uint64_t first = grids * stretch_order[i] / STRETCHES;
         uint64_t length = grids * (stretch_order[i] + 1U) / STRETCHES - first;
@@ -95,7 +95,7 @@ static double peak_of(float *values, size_t count) {
                               values[(count - 1) * COVERED_PERCENT / 100]);
     char text[16];
     snprintf(text, sizeof text, "%.3g", peak);
-    return strtod(text, NULL);
+    return strtod(text, nullptr);
 }
 
 // A channel that the sample found empty takes the widest of the others' ranges.
@@ -116,7 +116,8 @@ static void find_peaks(Survey *survey, const Reservoirs *sample, double if_empty
 // may list millions of times, and is not parsed whole.
 static json_t *spec_value(const char *spec, const char *key) {
     const char *at = strstr(spec, key);
-    return at ? json_loads(at + strlen(key), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    return at ? json_loads(at + strlen(key), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, nullptr)
+              : nullptr;
 }
 
 static bool read_spec(Survey *survey, const GridReader *reader, Error *err) {

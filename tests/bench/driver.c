@@ -18,7 +18,7 @@
 
 DEFINE_AUTO(FILE, fclose)
 
-static double fma_peak_baseline(void) {
+static double fma_peak_baseline() {
     return fma_peak();
 }
 
@@ -92,7 +92,7 @@ static bool kernel(double *seconds, const char *model_path, size_t length, const
 
 static bool decode(double *seconds, const char *path, bool kept, Error *err) {
     ImportOptions options;
-    json_auto_t *parsed = fields_parse(&options, import_fields, NULL, err);
+    json_auto_t *parsed = fields_parse(&options, import_fields, nullptr, err);
     TRY(parsed);
     options.threads = threads_available();
     AUTO(close) int memory = memfd_create("events", 0);
@@ -116,7 +116,7 @@ static bool run(double *figure, int count, char **words, Error *err) {
     if (count == 1 && strcmp(words[0], "peak") == 0)
         return peak(figure, err);
     if (count == 5 && strcmp(words[0], "kernel") == 0)
-        return kernel(figure, words[1], strtoul(words[2], NULL, 10), words[3], words[4], err);
+        return kernel(figure, words[1], strtoul(words[2], nullptr, 10), words[3], words[4], err);
     if (count == 3 && strcmp(words[0], "decode") == 0)
         return decode(figure, words[1], strcmp(words[2], "kept") == 0, err);
     FAIL(err, ERR_INVALID, "give peak, kernel MODEL LENGTH IN OUT, or decode FILE kept|dropped");

@@ -4,11 +4,11 @@
 #include "common/clock.h"
 #include "service/lstm/vector.h"
 
-double fma_peak_avx2(void);
-double fma_peak_avx512(void);
+double fma_peak_avx2();
+double fma_peak_avx512();
 
 // Floating-point operations a second, on one core, over about a millisecond.
-INLINE double fma_peak(void) {
+INLINE double fma_peak() {
     // More chains than latency times pipes on any current core, and few enough for 16 registers.
     enum { CHAINS = 12, ROUNDS = 500000 };
     volatile float opaque = 0.5F;
@@ -22,7 +22,7 @@ INLINE double fma_peak(void) {
             sums[chain] = vec_fma(sums[chain], factor, factor);
         }
     }
-    Vec total = {0};
+    Vec total = {};
     UNROLLED for (int chain = 0; chain < CHAINS; chain++) {
         total += sums[chain];
     }

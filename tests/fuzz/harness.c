@@ -27,7 +27,7 @@ static const char *target;
 static MemoryFile input, output;
 static Error err;
 
-static _Noreturn void broken(const char *condition, int line) {
+[[noreturn]] static void broken(const char *condition, int line) {
     fprintf(stderr, "%s:%d: not true: %s\nlast error: %s\n", __FILE__, line, condition, err.detail);
     abort();
 }
@@ -44,7 +44,7 @@ void harness_start(const char *name) {
     memory_file_create(&output);
 }
 
-const char *harness_refusal(void) {
+const char *harness_refusal() {
     return text_printable(err.detail);
 }
 
@@ -55,7 +55,7 @@ typedef struct {
     ImportOptions options;
 } Query;
 
-// Takes the line of options off `file`. Returns what owns their texts, or NULL if one is invalid.
+// Takes the line of options off `file`. Returns what owns their texts, or null if one is invalid.
 static json_t *take_query(Query *query, Bytes *file) {
     const uint8_t *end = memchr(file->data, '\n', MIN(file->size, sizeof query->line));
     if (end && *file->data == '?') {
@@ -69,12 +69,12 @@ static json_t *take_query(Query *query, Bytes *file) {
         if (value && strcmp(key, "name") == 0)
             query->name = value;
         else if (value && strcmp(key, "peek") == 0)
-            query->peek_bytes = strtoul(value, NULL, 10);
+            query->peek_bytes = strtoul(value, nullptr, 10);
         else if (value)
             TRY(fields_set_text(given, import_fields, key, value, &err));
     }
     json_t *resolved = fields_parse(&query->options, import_fields, given, &err);
-    query->options.format = strcmp(target, "detect") == 0 ? NULL : target;
+    query->options.format = strcmp(target, "detect") == 0 ? nullptr : target;
     return resolved;
 }
 
@@ -128,7 +128,7 @@ static uint64_t check_recording(const json_t *description, const ImportOptions *
 static uint64_t import_input(const Query *query) {
     AUTO(event_writer_free) EventWriter *writer = event_writer_create(output.path, &err);
     REQUIRE(writer);
-    err = (Error){0};
+    err = (Error){};
     json_auto_t *description =
         import_recording(writer, input.path, query->name, &query->options, P_tmpdir, &err);
     if (!description) {
@@ -140,7 +140,7 @@ static uint64_t import_input(const Query *query) {
 }
 
 // The share of unknown EVT words is judged after each batch, so it depends on where batches end.
-static bool refused_by_batch(void) {
+static bool refused_by_batch() {
     return strstr(err.detail, "words have an unknown type");
 }
 
@@ -167,7 +167,7 @@ static bool walk_mat(Bytes file) {
     TRY(file.size >= MAT_HEADER_BYTES);
     store_input(file);
     ImportOptions options;
-    json_auto_t *defaults = fields_parse(&options, import_fields, NULL, &err);
+    json_auto_t *defaults = fields_parse(&options, import_fields, nullptr, &err);
     AUTO(source_close) Source *source = source_open(input.path, P_tmpdir, &err);
     AUTO(event_writer_free) EventWriter *writer = event_writer_create(output.path, &err);
     AUTO(sink_free) Sink *sink = sink_create(writer, &options, P_tmpdir, &err);
@@ -184,7 +184,7 @@ bool harness_run(const uint8_t *data, size_t size) {
     Bytes file = {data, size};
     if (strcmp(target, "mat") == 0)
         return walk_mat(file);
-    Query query = {0};
+    Query query = {};
     json_auto_t *resolved = take_query(&query, &file);
     TRY(resolved && !is_hdf5_or_matlab(file));
     store_input(file);

@@ -1,7 +1,6 @@
 // What libFuzzer and the plain driver both run.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,4 +12,4 @@ void harness_start(const char *name);
 // Whether the input was read. A clean refusal is false; any other outcome aborts.
 bool harness_run(const uint8_t *data, size_t size);
 // Why the last input was refused.
-const char *harness_refusal(void);
+const char *harness_refusal();

@@ -59,7 +59,7 @@ static bool run(Error *err) {
     return answer(model, &(Sequences){header.sequences, starts, values, values + inputs}, err);
 }
 
-int main(void) {
+int main() {
     Error err;
     if (run(&err))
         return 0;

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -26,28 +25,27 @@ typedef struct {
 
 static Plan *plan;
 
-__attribute__((constructor)) static void map_plan(void) {
+[[gnu::constructor]] static void map_plan() {
     const char *path = getenv("DISK_FAULTS_PLAN");
     int fd = path ? open(path, O_RDWR) : -1;
-    plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    plan = mmap(nullptr, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (plan == MAP_FAILED)
         abort();
     close(fd);
 }
 
-static _Thread_local int64_t used_bytes;
+static thread_local int64_t used_bytes;
 
 static int64_t taken_bytes(const struct stat *info) {
     return MAX(info->st_size, info->st_blocks * S_BLKSIZE);
 }
 
-static int add_size(const char *path, const struct stat *info, int kind) {
-    (void)path;
+static int add_size(const char *, const struct stat *info, int kind) {
     used_bytes += kind == FTW_F ? taken_bytes(info) : 0;
     return 0;
 }
 
-static int64_t free_bytes(void) {
+static int64_t free_bytes() {
     used_bytes = 0;
     ftw(plan->folder, add_size, 8);
     return used_bytes < plan->capacity_bytes ? plan->capacity_bytes - used_bytes : 0;
@@ -87,7 +85,7 @@ static int64_t end_of_write(int fd, size_t size) {
     return end;
 }
 
-#define REAL(call) ((__typeof__(&(call)))dlsym(RTLD_NEXT, #call))
+#define REAL(call) ((typeof(&(call)))dlsym(RTLD_NEXT, #call))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 

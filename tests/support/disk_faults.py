@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import mmap
+import os
 import subprocess
 from pathlib import Path
 
@@ -25,9 +26,8 @@ class FaultyDisk:
     def __init__(self, parent):
         library, plan = parent / "disk_faults.so", parent / "plan"
         source = Path(__file__).with_suffix(".c")
-        subprocess.run(
-            ["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True
-        )
+        flags = ["-std=gnu23", "-D_GNU_SOURCE", "-shared", "-fPIC"]
+        subprocess.run([*os.getenv("CC", "cc").split(), *flags, "-o", library, source], check=True)
         plan.write_bytes(bytes(Plan()))
         with plan.open("r+b") as file:
             self.plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))

@@ -15,7 +15,7 @@ static bool kernel_gradient(double *loss, Model *gradient, const Model *model,
     TRY(batch && indices && mean);
     for (size_t s = 0; s < sequences->count; s++)
         indices[s] = (uint32_t)s;
-    *loss = batch_run(batch, NULL, sequences, indices, sequences->count, true);
+    *loss = batch_run(batch, nullptr, sequences, indices, sequences->count, true);
     *loss /= (double)batch->values;
     for (size_t i = 0; i < batch->shards * network->size; i++)
         mean[i % network->size] += batch->gradients[i] / (float)batch->values;

@@ -83,8 +83,7 @@ static void check_clip(const EventFile *file, size_t index, const Event *events,
     }
 }
 
-static void clips_read_back_and_seek(void **state) {
-    (void)state;
+static void clips_read_back_and_seek(void **) {
     const struct {
         size_t count;
         int64_t start_us;
@@ -108,8 +107,7 @@ static void clips_read_back_and_seek(void **state) {
     }
 }
 
-static void seek_finds_the_first_of_a_tie_that_spans_blocks(void **state) {
-    (void)state;
+static void seek_finds_the_first_of_a_tie_that_spans_blocks(void **) {
     enum { COUNT = 300000, TIE_START = 60000, TIE_END = 250000 };
     AUTO(free) Event *events = allocate(COUNT, sizeof(Event), &err);
     for (size_t i = 0; i < COUNT; i++)
@@ -121,14 +119,13 @@ static void seek_finds_the_first_of_a_tie_that_spans_blocks(void **state) {
     assert_true(event_file_seek(file, &number, 0, 2, &err) && number == TIE_END);
 }
 
-static off_t file_bytes(void) {
+static off_t file_bytes() {
     struct stat info;
     assert_int_equal(stat(path, &info), 0);
     return info.st_size;
 }
 
-static void size_follows_events_and_not_gaps(void **state) {
-    (void)state;
+static void size_follows_events_and_not_gaps(void **) {
     AUTO(free) Event *events = make_events(100000, 0, 1 << 30);
     write_file(events, 100000);
     assert_true(file_bytes() < 8 * 100000 + 200);
@@ -136,8 +133,7 @@ static void size_follows_events_and_not_gaps(void **state) {
     assert_true(file_bytes() < 200);
 }
 
-static void holds_many_clips(void **state) {
-    (void)state;
+static void holds_many_clips(void **) {
     enum { CLIPS = 100000 };
     AUTO(free) Event *events = make_events(CLIPS + 2, 0, 1000);
     AUTO(event_writer_free) EventWriter *writer = event_writer_create(path, &err);
@@ -168,8 +164,7 @@ static bool read_all(void *context, Error *thread_err) {
     return true;
 }
 
-static void threads_share_a_file(void **state) {
-    (void)state;
+static void threads_share_a_file(void **) {
     AUTO(free) Event *events = make_events(SHARED_EVENTS, 0, 1000);
     write_file(events, SHARED_EVENTS);
     AUTO(event_file_close) EventFile *file = event_file_open(path, &err);
@@ -187,8 +182,7 @@ static void assert_refused(const char *cause) {
     assert_non_null(strstr(err.detail, cause));
 }
 
-static void refuses_unfinished_and_damaged_files(void **state) {
-    (void)state;
+static void refuses_unfinished_and_damaged_files(void **) {
     enum { COUNT = 40000 };
     AUTO(free) Event *events = make_events(COUNT, 0, 1 << 30);
     AUTO(event_writer_free) EventWriter *writer = event_writer_create(path, &err);
@@ -206,7 +200,7 @@ static void refuses_unfinished_and_damaged_files(void **state) {
     assert_refused("version 2");
 }
 
-int main(void) {
+int main() {
     AUTO(close) int fd = mkstemp(path);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clips_read_back_and_seek),
@@ -216,7 +210,7 @@ int main(void) {
         cmocka_unit_test(threads_share_a_file),
         cmocka_unit_test(refuses_unfinished_and_damaged_files),
     };
-    int failed = fd < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = fd < 0 || cmocka_run_group_tests(tests, nullptr, nullptr);
     unlink(path);
     return failed;
 }

@@ -87,7 +87,7 @@ static void a_sequence_gives_the_same_bits_alone(void **variant) {
         AUTO(free) float *together = encoded(model, all);
         for (size_t s = 0; s < all->count; s += all->count / 300) {
             AUTO(free)
-            float *alone = encoded(model, &(Sequences){1, all->starts + s, all->inputs, NULL});
+            float *alone = encoded(model, &(Sequences){1, all->starts + s, all->inputs, nullptr});
             assert_memory_equal(alone, together + 3 * s, 3 * sizeof(float));
         }
     }
@@ -114,15 +114,13 @@ static void gradients_match_the_reference(void **variant) {
     }
 }
 
-static void an_unknown_variant_is_refused(void **state) {
-    (void)state;
+static void an_unknown_variant_is_refused(void **) {
     setenv("EVENT_LSTM_KERNELS", "mmx", 1);
     assert_null(kernels_in_use(&error));
     assert_non_null(strstr(error.detail, "'mmx'"));
 }
 
-static void a_shape_past_the_limits_is_refused(void **state) {
-    (void)state;
+static void a_shape_past_the_limits_is_refused(void **) {
     const Shape shapes[] = {
         {1, 1, 0, {1}}, {1, 1, MAX_LAYERS + 1, {1}}, {1, 1, 1, {MAX_UNITS + 1}}, {0, 1, 1, {1}}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -131,11 +129,10 @@ static void a_shape_past_the_limits_is_refused(void **state) {
     }
 }
 
-#define ON(test, variant)                                                                          \
-    { #test " (" variant ")", test, NULL, NULL, variant }
+#define ON(test, variant) {#test " (" variant ")", test, nullptr, nullptr, variant}
 #define ON_EVERY_VARIANT(test) ON(test, "avx512"), ON(test, "avx2"), ON(test, "baseline")
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         ON_EVERY_VARIANT(encodings_match_the_reference),
         ON_EVERY_VARIANT(a_hot_pixel_matches_the_reference),
@@ -145,5 +142,5 @@ int main(void) {
         cmocka_unit_test(an_unknown_variant_is_refused),
         cmocka_unit_test(a_shape_past_the_limits_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -25,7 +25,7 @@ static Sequences draw_sequences(Random *random) {
             inputs[i] = (float)(s % 100 ? u : random_between(random, -0.5, 1.5));
         }
     }
-    return (Sequences){SEQUENCES, starts, inputs, NULL};
+    return (Sequences){SEQUENCES, starts, inputs, nullptr};
 }
 
 static float *encode(const Model *model, const Sequences *sequences, uint64_t events) {
@@ -58,21 +58,19 @@ static double compare(Shape shape, float gain, float scale, uint64_t seed) {
     return (double)differing / (double)(SEQUENCES * units);
 }
 
-static void a_smooth_model_uses_its_tables(void **state) {
-    (void)state;
+static void a_smooth_model_uses_its_tables(void **) {
     assert_true(compare((Shape){1, 1, 3, {16, 16, 1}}, 1, 2, 1) > 0.5);
     assert_true(compare((Shape){1, 1, 2, {9, 3}}, 1, -8, 2) > 0.5);
 }
 
-static void a_rough_model_stays_accurate(void **state) {
-    (void)state;
+static void a_rough_model_stays_accurate(void **) {
     for (uint64_t seed = 0; seed < 42; seed++)
         compare((Shape){1, 1, 3, {8, 6, 1 + (int)seed % 2}}, powf(1.5F, (float)seed / 3 + 1),
                 seed % 3 ? 1 : 32, seed);
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_smooth_model_uses_its_tables),
                                        cmocka_unit_test(a_rough_model_stays_accurate)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -10,15 +10,13 @@ static const TrainOptions ONE_EPOCH = {
 
 static Sequences *training, *validation;
 
-static int make_data(void **state) {
-    (void)state;
+static int make_data(void **) {
     training = random_sequences(&PAPER, TRAINING, 8, &(Random){1});
     validation = random_sequences(&PAPER, VALIDATION, 8, &(Random){2});
     return 0;
 }
 
-static int free_data(void **state) {
-    (void)state;
+static int free_data(void **) {
     free(training);
     free(validation);
     return 0;
@@ -39,13 +37,12 @@ static void check_output_range(const Model *model) {
         outside += value < 0.099F || value > 1.001F;
     }
     assert_in_range(outside, 1, TRAINING / 50);
-    const Sequences early_and_late = {2, (uint32_t[]){0, 1, 2}, (float[]){0.1F, 0.9F}, NULL};
+    const Sequences early_and_late = {2, (uint32_t[]){0, 1, 2}, (float[]){0.1F, 0.9F}, nullptr};
     SUCCEEDS(reference_encode(latents, model, &early_and_late, &error));
     assert_true(model->scale[0] * (latents[1] - latents[0]) > 0.5F);
 }
 
-static void every_seed_learns_and_later_is_brighter(void **state) {
-    (void)state;
+static void every_seed_learns_and_later_is_brighter(void **) {
     TrainOptions options = ONE_EPOCH;
     options.min_steps = 795;
     for (; options.seed < 4; options.seed++) {
@@ -59,8 +56,7 @@ static void every_seed_learns_and_later_is_brighter(void **state) {
     }
 }
 
-static void threads_do_not_change_a_bit(void **state) {
-    (void)state;
+static void threads_do_not_change_a_bit(void **) {
     // The second is large enough for its update to be shared too.
     const Shape shapes[] = {PAPER, {.inputs = 1, .targets = 1, .layers = 2, .widths = {64, 3}}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -78,16 +74,14 @@ static void threads_do_not_change_a_bit(void **state) {
     }
 }
 
-static bool keep_best(void *context, const EpochReport *report, Error *err) {
-    (void)err;
+static bool keep_best(void *context, const EpochReport *report, Error *) {
     EpochReport *best = context;
     if (report->validation_loss < best->validation_loss)
         *best = *report;
     return true;
 }
 
-static void early_stopping_returns_the_best_weights(void **state) {
-    (void)state;
+static void early_stopping_returns_the_best_weights(void **) {
     EpochReport best = {.validation_loss = INFINITY};
     const TrainOptions options = {.epochs = 500,
                                   .patience = 3,
@@ -120,8 +114,7 @@ static bool interrupt(void *context, const EpochReport *report, Error *err) {
     FAIL(err, ERR_UNAVAILABLE, "interrupted");
 }
 
-static void a_run_interrupted_at_every_epoch_stops_early_with_the_same_bits(void **state) {
-    (void)state;
+static void a_run_interrupted_at_every_epoch_stops_early_with_the_same_bits(void **) {
     TrainOptions options = {.epochs = 500, .patience = 3, .batch_size = 64, .learning_rate = 0.01};
     TrainResult expected, result;
     AUTO(model_free) Model *whole = trained(&expected, &PAPER, &options);
@@ -142,8 +135,7 @@ static void a_run_interrupted_at_every_epoch_stops_early_with_the_same_bits(void
                         whole->parameter_count * sizeof(float));
 }
 
-static void the_plateau_is_neither_an_end_nor_a_failure(void **state) {
-    (void)state;
+static void the_plateau_is_neither_an_end_nor_a_failure(void **) {
     const TrainOptions options = {
         .epochs = 6, .patience = 1, .batch_size = 64, .learning_rate = 1e-20};
     TrainResult result;
@@ -153,54 +145,49 @@ static void the_plateau_is_neither_an_end_nor_a_failure(void **state) {
     assert_int_equal(result.epochs, 6);
 }
 
-static void divergence_fails_with_advice(void **state) {
-    (void)state;
+static void divergence_fails_with_advice(void **) {
     const double rates[] = {10, 1000, 1e38};
     for (size_t i = 0; i < 2 * COUNT_OF(rates); i++) {
         TrainOptions options = ONE_EPOCH;
         options.learning_rate = rates[i / 2];
         options.batch_size = i % 2 ? TRAINING : 64;
         options.threads = 2;
-        AUTO(model_free) Model *model = trained(&(TrainResult){0}, &PAPER, &options);
+        AUTO(model_free) Model *model = trained(&(TrainResult){}, &PAPER, &options);
         assert_null(model);
         assert_int_equal(error.code, ERR_DIVERGED);
         assert_non_null(strstr(error.detail, "lower learning_rate"));
     }
 }
 
-static bool refuse(void *context, const EpochReport *report, Error *err) {
-    (void)context;
+static bool refuse(void *, const EpochReport *report, Error *err) {
     FAIL(err, ERR_NO_SPACE, "in epoch %d", (int)report->epoch);
 }
 
-static void a_failing_callback_ends_the_run(void **state) {
-    (void)state;
+static void a_failing_callback_ends_the_run(void **) {
     TrainOptions options = ONE_EPOCH;
     options.epochs = options.threads = 3;
     options.on_epoch = refuse;
-    AUTO(model_free) Model *model = trained(&(TrainResult){0}, &PAPER, &options);
+    AUTO(model_free) Model *model = trained(&(TrainResult){}, &PAPER, &options);
     assert_null(model);
     assert_string_equal(error.detail, "in epoch 1");
 }
 
-static void one_event_gives_a_mid_grey_model(void **state) {
-    (void)state;
+static void one_event_gives_a_mid_grey_model(void **) {
     const Sequences one = {1, (uint32_t[]){0, 1}, (float[]){1}, (float[]){1}};
     AUTO(model_free) Model *model = random_model(&PAPER, 0);
     float latent;
-    SUCCEEDS(train_model(model, &(TrainResult){0}, &one, &one, &ONE_EPOCH, &error));
+    SUCCEEDS(train_model(model, &(TrainResult){}, &one, &one, &ONE_EPOCH, &error));
     SUCCEEDS(reference_encode(&latent, model, &one, &error));
     assert_true(fabs(model->scale[0] * latent + model->offset[0] - 0.55) < 1e-4);
 }
 
-static void the_guesses_lose_what_arithmetic_says(void **state) {
-    (void)state;
-    const Sequences three = {2, (uint32_t[]){0, 2, 3}, NULL, (float[]){0, 0.5F, 1}};
+static void the_guesses_lose_what_arithmetic_says(void **) {
+    const Sequences three = {2, (uint32_t[]){0, 2, 3}, nullptr, (float[]){0, 0.5F, 1}};
     assert_true(baseline_loss(&three, 1) == 0.5 / 3);
     assert_true(constant_loss(&three, &three, 1) == 1.0 / 3);
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_seed_learns_and_later_is_brighter),
         cmocka_unit_test(threads_do_not_change_a_bit),

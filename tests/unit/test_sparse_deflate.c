@@ -25,7 +25,7 @@ static void round_trip(Random *random, size_t elements, uint64_t gap_bound) {
         memcpy(&values[count], &dense[at], 4);
         indices[count++] = (uint32_t)at;
     }
-    ByteArray out = {0};
+    ByteArray out = {};
     SparseDeflate stream;
     size_t half = count / 2;
     assert_true(sparse_deflate_begin(&stream, &out, 4 * elements, 4, &err));
@@ -41,8 +41,7 @@ static void round_trip(Random *random, size_t elements, uint64_t gap_bound) {
     free(out.items);
 }
 
-static void every_small_size(void **state) {
-    (void)state;
+static void every_small_size(void **) {
     Random random = {1};
     for (size_t elements = 1; elements < 1500; elements++) {
         round_trip(&random, elements, 2 * elements);
@@ -50,15 +49,14 @@ static void every_small_size(void **state) {
     }
 }
 
-static void large_arrays_of_every_density(void **state) {
-    (void)state;
+static void large_arrays_of_every_density(void **) {
     Random random = {2};
     for (uint64_t gap_bound = 1; gap_bound < 1 << 22; gap_bound *= 4)
         round_trip(&random, 1000003, gap_bound);
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_small_size),
                                        cmocka_unit_test(large_arrays_of_every_density)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -46,9 +46,8 @@ static inline uint32_t address_at(const uint8_t *record, size_t address_bytes) {
 }
 
 // Inlined once for each layout, whose fields then are constants.
-__attribute__((always_inline)) static inline size_t decode_as(const Layout *layout,
-                                                              Decoder *decoder, Event *events,
-                                                              const uint8_t *record, size_t count) {
+INLINE size_t decode_as(const Layout *layout, Decoder *decoder, Event *events,
+                        const uint8_t *record, size_t count) {
     Decoder d = *decoder;
     size_t n = 0;
     for (; count-- > 0; record += d.address_bytes + TIME_BYTES) {
@@ -151,13 +150,11 @@ static bool read_version(const Reading *reading, int version, Error *err) {
     return true;
 }
 
-static Match probe_aedat1(Bytes head, const char *name) {
-    (void)name;
+static Match probe_aedat1(Bytes head, const char *) {
     return aedat_header_probe(head, 1);
 }
 
-static Match probe_aedat2(Bytes head, const char *name) {
-    (void)name;
+static Match probe_aedat2(Bytes head, const char *) {
     return aedat_header_probe(head, 2);
 }
 

@@ -89,7 +89,7 @@ static bool choose_source(Reader *reader, int16_t source, Error *err) {
 
 // Takes what it reads off `*left_bytes`. Stops early where the file does.
 static bool read_events(Reader *reader, const Packet *packet, uint64_t *left_bytes, Error *err) {
-    static const RecordCodec codec = {RECORD_BYTES, decode, NULL};
+    static const RecordCodec codec = {RECORD_BYTES, decode, nullptr};
     if (packet->type & COMPRESSED)
         FAIL(err, ERR_UNREADABLE,
              "the file's events are compressed (SerializedTS), and only AEDAT 3 in the RAW format "
@@ -166,8 +166,7 @@ static bool read_aedat3(const Reading *reading, Error *err) {
     return true;
 }
 
-static Match probe(Bytes head, const char *name) {
-    (void)name;
+static Match probe(Bytes head, const char *) {
     return aedat_header_probe(head, 3);
 }
 

@@ -110,8 +110,7 @@ static bool slide_window(Reader *reader, size_t used, Error *err) {
 
 // A record is i64 t, i16 x, i16 y, a byte of polarity and three of padding: an Event, but for
 // those. A negative coordinate reads as one beyond any sensor.
-static size_t decode(void *state, Event *events, const uint8_t *records, size_t count) {
-    (void)state;
+static size_t decode(void *, Event *events, const uint8_t *records, size_t count) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         Quad event = LOAD(Quad, records + RECORD_BYTES * i) & (Quad){~0U, ~0U, ~0U, 0xff};
@@ -130,7 +129,7 @@ static bool find_records(size_t *at, size_t *count, const uint8_t *packet, size_
 }
 
 static bool read_events(Reader *reader, Error *err) {
-    static const RecordCodec codec = {RECORD_BYTES, decode, NULL};
+    static const RecordCodec codec = {RECORD_BYTES, decode, nullptr};
     reader->frame_ended = false;
     TRY(slide_window(reader, reader->unpacked, err));
     size_t at, count;
@@ -140,7 +139,7 @@ static bool read_events(Reader *reader, Error *err) {
         size_t n = MIN(count, (reader->unpacked - at) / RECORD_BYTES);
         if (n == 0 && at == 0)
             return reader->cut || refuse_packet(reader, "it has fewer events than it says", err);
-        TRY(records_decode(reader->sink, &codec, NULL, reader->window + at, n, err));
+        TRY(records_decode(reader->sink, &codec, nullptr, reader->window + at, n, err));
         TRY(slide_window(reader, at + n * RECORD_BYTES, err));
         count -= n;
     }
@@ -156,7 +155,7 @@ static bool has_stream(const Aedat4Streams *streams, int32_t id) {
     return false;
 }
 
-// What is wrong with the packet that has this header, or NULL.
+// What is wrong with the packet that has this header, or null.
 static const char *packet_damage(const Reader *reader, Bytes head) {
     int64_t size = LOAD(int32_t, head.data + 4);
     int64_t end = (int64_t)source_offset(reader->source) + PACKET_HEADER_BYTES + size;
@@ -164,7 +163,7 @@ static const char *packet_damage(const Reader *reader, Bytes head) {
         return "the header lists no such stream";
     if (size <= 0 || (reader->table_position > 0 && end > reader->table_position))
         return "its size is impossible";
-    return NULL;
+    return nullptr;
 }
 
 static bool read_packet(Reader *reader, Bytes head, Error *err) {
@@ -266,9 +265,9 @@ static bool unpack_batch(void *context, void *item, void *scratch, Error *err) {
         if (step.damage || !step.frame_ended || !find_records(&at, &count, unpacked, step.made) ||
             count > (step.made - at) / RECORD_BYTES)
             break;
-        TRY(RESERVE(batch->events, batch->events.count + count + 1, err)); // so never NULL
+        TRY(RESERVE(batch->events, batch->events.count + count + 1, err)); // so never null
         batch->events.count +=
-            decode(NULL, batch->events.items + batch->events.count, unpacked + at, count);
+            decode(nullptr, batch->events.items + batch->events.count, unpacked + at, count);
         batch->done_packets++;
         batch->done_bytes += packed.size;
         room -= step.made;
@@ -287,7 +286,7 @@ static bool commit_batch(void *context, void *item, Error *err) {
         at += reader->packed_left;
         TRY(read_events(reader, err));
     }
-    reader->held = NULL;
+    reader->held = nullptr;
     return true;
 }
 
@@ -337,8 +336,7 @@ static bool read_aedat4(const Reading *reading, Error *err) {
     return true;
 }
 
-static Match probe(Bytes head, const char *name) {
-    (void)name;
+static Match probe(Bytes head, const char *) {
     return bytes_start_with(head, "#!AER-DAT4") ? MATCH_SIGNATURE : MATCH_NO;
 }
 

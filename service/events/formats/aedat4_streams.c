@@ -37,7 +37,7 @@ static void on_open(void *context, const char *element, const char **attributes)
     parser->too_many = parser->streams->count == AEDAT4_MAX_STREAMS;
     if (!parser->too_many) {
         parser->stream = &parser->streams->items[parser->streams->count++];
-        *parser->stream = (Aedat4Stream){.id = strtoll(name, NULL, 10)};
+        *parser->stream = (Aedat4Stream){.id = strtoll(name, nullptr, 10)};
     }
 }
 
@@ -47,30 +47,29 @@ static void on_text(void *context, const char *text, int length) {
     snprintf(parser->value + used, sizeof parser->value - used, "%.*s", length, text);
 }
 
-static void on_close(void *context, const char *element) {
-    (void)element;
+static void on_close(void *context, const char *) {
     Parser *parser = context;
     Aedat4Stream *stream = parser->stream;
     const char *key = stream && parser->depth <= DEPTH_INFO_ATTR ? parser->key : "";
     if (strcmp(key, "typeIdentifier") == 0)
         stream->has_events = strcmp(parser->value, "EVTS") == 0;
     else if (strcmp(key, "sizeX") == 0)
-        stream->width = strtoll(parser->value, NULL, 10);
+        stream->width = strtoll(parser->value, nullptr, 10);
     else if (strcmp(key, "sizeY") == 0)
-        stream->height = strtoll(parser->value, NULL, 10);
+        stream->height = strtoll(parser->value, nullptr, 10);
     else if (strcmp(key, "source") == 0)
         memcpy(stream->camera, parser->value, sizeof stream->camera);
     else if (strcmp(key, "originalOutputName") == 0)
         memcpy(stream->output, parser->value, sizeof stream->output);
     parser->key[0] = '\0';
     if (parser->depth-- == DEPTH_STREAM)
-        parser->stream = NULL;
+        parser->stream = nullptr;
 }
 
 DEFINE_AUTO(struct XML_ParserStruct, XML_ParserFree)
 
 bool aedat4_streams_parse(Aedat4Streams *streams, Bytes xml, Error *err) {
-    AUTO(XML_ParserFree) XML_Parser expat = XML_ParserCreate(NULL);
+    AUTO(XML_ParserFree) XML_Parser expat = XML_ParserCreate(nullptr);
     if (!expat)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
     Parser parser = {.streams = streams};
@@ -96,7 +95,7 @@ static bool is_called(const Aedat4Stream *stream, const char *name) {
 
 const Aedat4Stream *aedat4_streams_choose(const Aedat4Streams *streams, const char *wanted,
                                           Error *err) {
-    const Aedat4Stream *chosen = NULL;
+    const Aedat4Stream *chosen = nullptr;
     size_t matches = 0;
     char list[512] = "";
     for (size_t i = 0; i < streams->count; i++) {

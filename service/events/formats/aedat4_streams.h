@@ -17,6 +17,6 @@ typedef struct {
 } Aedat4Streams;
 
 bool aedat4_streams_parse(Aedat4Streams *streams, Bytes xml, Error *err);
-// The event stream that `wanted` names by id, camera or output; with NULL, the only one.
+// The event stream that `wanted` names by id, camera or output; with null, the only one.
 const Aedat4Stream *aedat4_streams_choose(const Aedat4Streams *streams, const char *wanted,
                                           Error *err);

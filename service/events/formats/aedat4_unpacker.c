@@ -25,20 +25,20 @@ Unpacked unpacker_step(Unpacker *unpacker, uint8_t *out, size_t room, Bytes pack
                        uint64_t packed_left) {
     if (unpacker->lz4) {
         size_t expected =
-            LZ4F_decompress(unpacker->lz4, out, &room, packed.data, &packed.size, NULL);
+            LZ4F_decompress(unpacker->lz4, out, &room, packed.data, &packed.size, nullptr);
         return (Unpacked){packed.size, room, expected == 0,
-                          LZ4F_isError(expected) ? LZ4F_getErrorName(expected) : NULL};
+                          LZ4F_isError(expected) ? LZ4F_getErrorName(expected) : nullptr};
     }
     if (unpacker->zstd) {
         ZSTD_inBuffer input = {packed.data, packed.size, 0};
         ZSTD_outBuffer output = {out, room, 0};
         size_t expected = ZSTD_decompressStream(unpacker->zstd, &output, &input);
         return (Unpacked){input.pos, output.pos, expected == 0,
-                          ZSTD_isError(expected) ? ZSTD_getErrorName(expected) : NULL};
+                          ZSTD_isError(expected) ? ZSTD_getErrorName(expected) : nullptr};
     }
     size_t size = MIN(packed.size, room);
     memcpy(out, packed.data, size);
-    return (Unpacked){size, size, size == packed_left, NULL};
+    return (Unpacked){size, size, size == packed_left, nullptr};
 }
 
 void unpacker_release(Unpacker *unpacker) {

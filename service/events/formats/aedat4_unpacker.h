@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     size_t taken, made; // bytes
     bool frame_ended;
-    const char *damage; // NULL if there is none, and only then does the rest hold
+    const char *damage; // Null if there is none, and only then does the rest hold
 } Unpacked;
 
 // Gets ready for a new frame, whatever became of the last.

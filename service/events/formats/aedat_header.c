@@ -46,7 +46,7 @@ static bool take_line(AedatHeader *header, const char *text) {
             header->chip = camera;
     } else if (colon && BEGINS("Source ") && header->source_count < AEDAT_MAX_SOURCES) {
         header->sources[header->source_count++] =
-            camera_named(colon + 1, strtoll(text + strlen("Source "), NULL, 10));
+            camera_named(colon + 1, strtoll(text + strlen("Source "), nullptr, 10));
     }
     return BEGINS("!END-HEADER") || BEGINS("End Of ASCII Header");
 #undef BEGINS
@@ -79,7 +79,7 @@ Match aedat_header_probe(Bytes head, int major_version) {
 }
 
 bool aedat_header_read(AedatHeader *header, Source *source, int major_version, Error *err) {
-    *header = (AedatHeader){0};
+    *header = (AedatHeader){};
     Bytes rest;
     TRY(source_peek(source, &rest, strlen(SIGNATURE "x.y"), err));
     if (aedat_header_probe(rest, major_version) == MATCH_SIGNATURE)

@@ -83,7 +83,7 @@ static void decode_x_masks(Input *input, EcfEvent *event, const EcfEvent *end) {
 static inline void decode_packed(Input *input, EcfEvent *event, const EcfEvent *end, bool with_y) {
     size_t word_bytes = with_y ? 4 : 2, quarter = 2 * word_bytes;
     while (event < end && !input->bad) {
-        uint64_t values[4] = {0};
+        uint64_t values[4] = {};
         for (size_t i = 0; i < 3; i++) {
             uint64_t word = take(input, word_bytes);
             size_t low_bits = (i + 1) * quarter;

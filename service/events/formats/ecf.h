@@ -1,7 +1,6 @@
 // Prophesee's Event Compression Format, which packs each chunk of events in its HDF5 files.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -45,8 +45,7 @@ static size_t decode(Decoder *decoder, Event *events, Bytes *bytes) {
 }
 
 // The version's byte is not text, which keeps a text file with this title apart.
-static Match probe(Bytes head, const char *name) {
-    (void)name;
+static Match probe(Bytes head, const char *) {
     return bytes_start_with(head, SIGNATURE) && head.size > MAJOR_AT && head.data[MAJOR_AT] < '\t'
                ? MATCH_SIGNATURE
                : MATCH_NO;

@@ -44,11 +44,9 @@ static bool plan_block(void *context, void *item, bool *done, Error *err) {
     return true;
 }
 
-static bool decode_block(void *context, void *item, void *scratch, Error *err) {
-    (void)context;
-    (void)scratch;
+static bool decode_block(void *, void *item, void *, Error *err) {
     Block *block = item;
-    __auto_type events = &block->events;
+    auto events = &block->events;
     for (events->count = 0;
          block->state.words < block->word_count && events->count < BLOCK_EVENTS;) {
         TRY(RESERVE(*events, events->count + (size_t)BATCH_RECORDS * MAX_EVENTS_PER_RECORD, err));

@@ -26,7 +26,7 @@ static NumberType describe_number(hid_t type) {
         return number_type(ieee ? NUMBER_FLOAT : NUMBER_NONE, bytes, big_endian);
     }
     default:
-        return (NumberType){0};
+        return (NumberType){};
     }
 }
 
@@ -51,8 +51,8 @@ static bool describe_members(Array *array, hid_t type, Error *err) {
 bool hdf5_dataset_describe(Array *array, hid_t dataset, Error *err) {
     AUTO(h5) hid_t type = H5Dget_type(dataset);
     AUTO(h5) hid_t space = H5Dget_space(dataset);
-    hsize_t extent[H5S_MAX_RANK] = {0};
-    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+    hsize_t extent[H5S_MAX_RANK] = {};
+    int rank = H5Sget_simple_extent_dims(space, extent, nullptr);
     array->item_bytes = H5Tget_size(type);
     if (rank < 0 || H5Sget_simple_extent_type(space) == H5S_NULL ||
         !array_set_shape(array, (uint64_t[]){extent[0], extent[1]}, (size_t)rank))
@@ -186,9 +186,10 @@ static bool read_more(Cursor *cursor, bool whole_runs, Error *err) {
     TRY(RESERVE(cursor->buffer, cursor->buffer.count + bytes, err));
 
     int rank = H5Sget_simple_extent_ndims(cursor->space);
-    AUTO(h5) hid_t memory = rank ? H5Screate_simple(rank, size, NULL) : H5Screate(H5S_SCALAR);
+    AUTO(h5) hid_t memory = rank ? H5Screate_simple(rank, size, nullptr) : H5Screate(H5S_SCALAR);
     hdf5_filters_expect(cursor->creation, cursor->chunk_bytes);
-    if ((rank && H5Sselect_hyperslab(cursor->space, H5S_SELECT_SET, start, NULL, size, NULL) < 0) ||
+    if ((rank &&
+         H5Sselect_hyperslab(cursor->space, H5S_SELECT_SET, start, nullptr, size, nullptr) < 0) ||
         H5Dread(cursor->dataset, cursor->type, memory, cursor->space, H5P_DEFAULT,
                 cursor->buffer.items + cursor->buffer.count) < 0)
         FAIL(err, ERR_UNREADABLE, "%.200s is damaged at or after value %" PRIu64, array->path,

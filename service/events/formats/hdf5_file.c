@@ -104,8 +104,7 @@ bool hdf5_read(const Reading *reading, Error *err) {
 }
 
 // The signature is at the start, or after a block of the user's whose size is a power of two.
-static Match probe_hdf5(Bytes head, const char *name) {
-    (void)name;
+static Match probe_hdf5(Bytes head, const char *) {
     for (size_t at = 0; at < head.size; at = MAX(2 * at, FIRST_USER_BLOCK_BYTES))
         if (bytes_start_with((Bytes){head.data + at, head.size - at}, "\x89HDF\r\n\x1a\n"))
             return MATCH_SIGNATURE;

@@ -17,7 +17,7 @@ enum {
 };
 enum { SLACK_BYTES = 64 }; // for a checksum or a header that another filter put into the chunk
 
-static _Thread_local struct {
+static thread_local struct {
     size_t chunk_bytes;
     bool may_be_smaller;
 } expected;
@@ -70,8 +70,7 @@ static size_t decode_lz4(uint8_t *out, size_t room, const uint8_t *in, size_t si
 
 // Prophesee's last chunk holds only the events that there are. The rest gets a polarity that is
 // refused, should the dataset's length reach into it.
-static size_t decode_ecf(uint8_t *out, size_t room, const uint8_t *in, size_t size) {
-    (void)room;
+static size_t decode_ecf(uint8_t *out, size_t, const uint8_t *in, size_t size) {
     EcfEvent *events = (EcfEvent *)out;
     size_t count, capacity = expected.chunk_bytes / sizeof *events;
     if (!ecf_decode(events, &count, capacity, in, size))
@@ -83,7 +82,7 @@ static size_t decode_ecf(uint8_t *out, size_t room, const uint8_t *in, size_t si
 
 static size_t run(Decoder *decode, size_t size, size_t *buffer_bytes, void **buffer) {
     size_t room = expected.chunk_bytes + SLACK_BYTES;
-    uint8_t *out = size && size <= INT32_MAX ? H5allocate_memory(room, false) : NULL;
+    uint8_t *out = size && size <= INT32_MAX ? H5allocate_memory(room, false) : nullptr;
     size_t written = out ? decode(out, room, *buffer, size) : 0;
     if (written == 0 || (written < expected.chunk_bytes && !expected.may_be_smaller)) {
         H5free_memory(out);
@@ -101,15 +100,15 @@ static size_t run(Decoder *decode, size_t size, size_t *buffer_bytes, void **buf
     X(FILTER_BLOSC, blosc) X(FILTER_LZ4, lz4) X(FILTER_ZSTD, zstd) X(FILTER_ECF, ecf)
 
 #define DEFINE_FILTER(id, codec)                                                                   \
-    static size_t filter_##codec(unsigned flags, size_t count, const unsigned parameters[],        \
-                                 size_t size, size_t *buffer_bytes, void **buffer) {               \
-        (void)flags, (void)count, (void)parameters;                                                \
+    static size_t filter_##codec(unsigned, size_t, const unsigned[], size_t size,                  \
+                                 size_t *buffer_bytes, void **buffer) {                            \
         return run(decode_##codec, size, buffer_bytes, buffer);                                    \
     }
 FILTERS(DEFINE_FILTER)
 
-void hdf5_filters_register(void) {
-#define CLASS(id, codec) {H5Z_CLASS_T_VERS, id, false, true, #codec, NULL, NULL, filter_##codec},
+void hdf5_filters_register() {
+#define CLASS(id, codec)                                                                           \
+    {H5Z_CLASS_T_VERS, id, false, true, #codec, nullptr, nullptr, filter_##codec},
     static const H5Z_class2_t classes[] = {FILTERS(CLASS)};
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         H5Zregister(&classes[i]);
@@ -118,8 +117,8 @@ void hdf5_filters_register(void) {
 bool hdf5_filters_check(hid_t creation, Error *err) {
     for (int i = 0; i < H5Pget_nfilters(creation); i++) {
         char name[64] = "";
-        H5Z_filter_t id =
-            H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        H5Z_filter_t id = H5Pget_filter2(creation, (unsigned)i, nullptr, nullptr, nullptr,
+                                         sizeof name, name, nullptr);
         if (H5Zfilter_avail(id) <= 0)
             FAIL(err, ERR_UNREADABLE,
                  "it needs HDF5 filter %d (%.*s), which we lack; save it with gzip, LZF, Blosc, "
@@ -134,7 +133,8 @@ void hdf5_filters_expect(hid_t creation, size_t chunk_bytes) {
     expected.may_be_smaller = false;
     // Of the filters that can run before a compressor, only these two keep the chunk whole.
     for (int i = 0; i < H5Pget_nfilters(creation); i++) {
-        H5Z_filter_t id = H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL);
+        H5Z_filter_t id =
+            H5Pget_filter2(creation, (unsigned)i, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
         if (id >= H5Z_FILTER_RESERVED)
             break;
         expected.may_be_smaller |= id != H5Z_FILTER_SHUFFLE && id != H5Z_FILTER_FLETCHER32;

@@ -3,7 +3,7 @@
 
 #include "storage/h5.h"
 
-void hdf5_filters_register(void);
+void hdf5_filters_register();
 // Refuses a dataset with a filter that we lack, and names it. `creation` is its property list.
 bool hdf5_filters_check(hid_t creation, Error *err);
 // Before each read, on the same thread. HDF5 does not tell a filter how large a chunk is, and

@@ -18,10 +18,9 @@ typedef struct {
 } Mat;
 
 // matio tells of damage only in its log, and carries on with zeros.
-static _Thread_local bool complained;
+static thread_local bool complained;
 
-static void note_complaint(int level, char *message) { // NOLINT(readability-non-const-parameter)
-    (void)message;
+static void note_complaint(int level, char *) {
     complained |= level == MATIO_LOG_LEVEL_ERROR || level == MATIO_LOG_LEVEL_CRITICAL;
 }
 
@@ -60,8 +59,7 @@ static void *cursor_open(void *context, const Array *array, uint64_t first, Erro
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): ArrayAccess sets the signature
-static bool cursor_next(void *context, const uint8_t **items, size_t *count, Error *err) {
-    (void)err;
+static bool cursor_next(void *context, const uint8_t **items, size_t *count, Error *) {
     Cursor *cursor = context;
     *items = cursor->at;
     cursor->at += *count * cursor->item_bytes;
@@ -133,7 +131,7 @@ static bool list_variable(Arrays *arrays, matvar_t *variable, const char *parent
 }
 
 static bool read_version_5(const Reading *reading, bool big_endian, Error *err) {
-    static const ArrayAccess access = {cursor_open, cursor_next, free, NULL};
+    static const ArrayAccess access = {cursor_open, cursor_next, free, nullptr};
     const char *path = source_as_file(reading->source, err);
     TRY(path && mat_check(reading, big_endian, err));
     Mat_LogInitFunc("", note_complaint);
@@ -153,8 +151,7 @@ static bool read_version_5(const Reading *reading, bool big_endian, Error *err) 
     return arrays_read(&arrays, reading, err);
 }
 
-static Match probe_mat(Bytes head, const char *name) {
-    (void)name;
+static Match probe_mat(Bytes head, const char *) {
     if (head.size < MAT_HEADER_BYTES || !bytes_start_with(head, "MATLAB"))
         return MATCH_NO;
     const uint8_t *order = head.data + ORDER_AT;

@@ -161,7 +161,7 @@ static bool check_compressed(const Walk *file, const Element *packed, Sink *sink
     AUTO(inflater) Inflater inflater = {.file = file->source, .end = packed->end};
     if (inflateInit(&inflater.stream) != Z_OK)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
-    AUTO(source_close) Source *source = source_create(read_inflated, &inflater, NULL, err);
+    AUTO(source_close) Source *source = source_create(read_inflated, &inflater, nullptr, err);
     Walk walk = {source, file->big_endian};
     Element matrix;
     TRY(source && read_tag(&matrix, &walk, err) && check_matrix(&walk, &matrix, 0, err));

@@ -40,10 +40,10 @@ static bool has_own_extension(const char *name) {
 static Match probe(Bytes head, const char *name) {
     enum { SAMPLE = 1024, ENOUGH = 16, EARLY_US = 1 << 17 };
     Event events[SAMPLE];
-    size_t count = decode(&(int64_t){0}, events, head.data, MIN(head.size / RECORD_BYTES, SAMPLE));
+    size_t count = decode(&(int64_t){}, events, head.data, MIN(head.size / RECORD_BYTES, SAMPLE));
     size_t steps_back = 0, falls = 0, repeats = 0;
     for (size_t i = 0; i < count; i++) {
-        const Event *before = i > 0 ? &events[i - 1] : &(Event){0};
+        const Event *before = i > 0 ? &events[i - 1] : &(Event){};
         if (events[i].y > OVERFLOW_Y)
             return MATCH_NO;
         steps_back += events[i].t_us < before->t_us;
@@ -61,9 +61,9 @@ static Match probe(Bytes head, const char *name) {
 }
 
 static bool read_nmnist(const Reading *reading, Error *err) {
-    static const RecordCodec codec = {RECORD_BYTES, decode, NULL};
+    static const RecordCodec codec = {RECORD_BYTES, decode, nullptr};
     Bytes rest;
-    TRY(records_read(reading, &codec, &(int64_t){0}, err));
+    TRY(records_read(reading, &codec, &(int64_t){}, err));
     TRY(source_peek(reading->source, &rest, 1, err));
     if (rest.size > 0)
         FAIL(err, ERR_UNREADABLE,

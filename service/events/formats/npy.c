@@ -9,14 +9,11 @@
 
 // Rows that lie one after another stream from the source, which is the only cursor.
 
-static void *stream_open(void *file, const Array *array, uint64_t first, Error *err) {
-    (void)array, (void)first, (void)err;
+static void *stream_open(void *file, const Array *, uint64_t, Error *) {
     return file;
 }
 
-static void stream_close(void *cursor) {
-    (void)cursor;
-}
+static void stream_close(void *) {}
 
 // Columns that lie one after another are each read at their own place in the file.
 
@@ -56,7 +53,7 @@ static void place_close(void *cursor) {
 
 static bool read_rows(uint64_t *size, NpyStream *stream, Arrays *arrays, const Reading *reading,
                       Error *err) {
-    static const ArrayAccess access = {stream_open, npy_stream_next, stream_close, NULL};
+    static const ArrayAccess access = {stream_open, npy_stream_next, stream_close, nullptr};
     arrays->access = &access;
     arrays->file = stream;
     Bytes rest;
@@ -67,7 +64,7 @@ static bool read_rows(uint64_t *size, NpyStream *stream, Arrays *arrays, const R
 
 static bool read_columns(uint64_t *size, const NpyStream *stream, Arrays *arrays,
                          const Reading *reading, Error *err) {
-    static const ArrayAccess access = {place_open, place_next, place_close, NULL};
+    static const ArrayAccess access = {place_open, place_next, place_close, nullptr};
     const char *path = source_as_file(stream->source, err);
     TRY(path);
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -75,13 +72,13 @@ static bool read_columns(uint64_t *size, const NpyStream *stream, Arrays *arrays
     if (fd < 0 || fstat(fd, &info) != 0)
         FAIL_ERRNO(err, "cannot read the recording");
     *size = (uint64_t)info.st_size;
-    Place start = {fd, stream->header_bytes, *size, stream->item_bytes, {0}};
+    Place start = {fd, stream->header_bytes, *size, stream->item_bytes, {}};
     Arrays placed = {&access, &start, arrays->list};
     return arrays_read(&placed, reading, err);
 }
 
 static bool read_npy(const Reading *reading, Error *err) {
-    AUTO(arrays) Arrays arrays = {0};
+    AUTO(arrays) Arrays arrays = {};
     Array *array = arrays_add(&arrays, "", "", err);
     NpyStream stream;
     TRY(array && npy_stream_begin(&stream, array, reading->source, err));
@@ -96,8 +93,7 @@ static bool read_npy(const Reading *reading, Error *err) {
     return true;
 }
 
-static Match probe_npy(Bytes head, const char *name) {
-    (void)name;
+static Match probe_npy(Bytes head, const char *) {
     return bytes_start_with(head, NPY_SIGNATURE) ? MATCH_SIGNATURE : MATCH_NO;
 }
 

@@ -1,6 +1,7 @@
 #include "service/events/formats/npy_header.h"
 
 #include <ctype.h>
+#include <stdckdint.h>
 
 #include "common/text.h"
 
@@ -78,14 +79,13 @@ static Word parse_string(Parser *parser) {
 }
 
 static Shape parse_shape(Parser *parser) {
-    Shape shape = {0};
+    Shape shape = {};
     expect(parser, "(");
     while (has_item(parser, ")")) {
         uint64_t size = 0;
         parser->bad |= !isdigit(peek(parser)) || shape.rank == MAX_RANK;
         for (; parser->at < parser->end && isdigit(*parser->at); parser->at++)
-            parser->bad |= __builtin_mul_overflow(size, 10, &size) ||
-                           __builtin_add_overflow(size, *parser->at - '0', &size);
+            parser->bad |= ckd_mul(&size, size, 10) || ckd_add(&size, size, *parser->at - '0');
         take(parser, "L"); // Python 2
         if (!parser->bad)
             shape.sizes[shape.rank++] = size;
@@ -146,7 +146,7 @@ static bool parse_fields(Parser *parser, Array *array, size_t *bytes, int depth,
         if (take(parser, ",") && peek(parser) == '(') {
             Shape shape = parse_shape(parser);
             for (size_t i = 0; i < shape.rank; i++)
-                parser->bad |= __builtin_mul_overflow(size, shape.sizes[i], &size);
+                parser->bad |= ckd_mul(&size, size, shape.sizes[i]);
         }
         if (size != *bytes - start) // an array within the record is no column
             array->members.count = members;
@@ -160,14 +160,14 @@ static bool parse_fields(Parser *parser, Array *array, size_t *bytes, int depth,
 static bool parse_type(Parser *parser, Array *array, Error *err) {
     if (take(parser, "["))
         return parse_fields(parser, array, &array->item_bytes, 0, err);
-    Member member = {0};
+    Member member = {};
     array->item_bytes = parse_scalar(parser, &member);
     return array_add_member(array, "", member, err);
 }
 
 bool npy_header_parse(Array *array, Bytes header, Error *err) {
     Parser parser = {.at = header.data + text_start(header), .end = header.data + header.size};
-    Shape shape = {0};
+    Shape shape = {};
     bool has_type = false, has_shape = false;
     expect(&parser, "{");
     while (has_item(&parser, "}")) {

@@ -47,12 +47,12 @@ static bool has_suffix(const char *name, size_t length, const char *suffix) {
            strncasecmp(name + length - SUFFIX_LENGTH, suffix, SUFFIX_LENGTH) == 0;
 }
 
-// Goes to the next .npy, and gives its name, or NULL at the end.
+// Goes to the next .npy, and gives its name, or null at the end.
 static bool next_array(const char **name, struct archive *zip, Error *err) {
     do {
         struct archive_entry *header;
         int status = archive_read_next_header(zip, &header);
-        *name = NULL;
+        *name = nullptr;
         if (status == ARCHIVE_EOF)
             return true;
         if (status < ARCHIVE_WARN)
@@ -74,7 +74,7 @@ static void *entry_open(void *file, const Array *array, uint64_t first, Error *e
     const char *name;
     for (size_t i = 0; i <= array->position; i++)
         TRY(next_array(&name, entry->zip, err));
-    TRY(entry->source = source_create(read_entry, entry->zip, NULL, err));
+    TRY(entry->source = source_create(read_entry, entry->zip, nullptr, err));
     entry->stream = (NpyStream){entry->source, array->item_bytes, array->start_byte,
                                 array->start_byte + first * array->item_bytes};
     return TAKE(entry);
@@ -84,7 +84,7 @@ static bool list_entry(Arrays *arrays, struct archive *zip, const char *name, Er
     Array *array = arrays_add(arrays, "", name, err);
     TRY(array);
     array->path[strlen(array->path) - SUFFIX_LENGTH] = '\0';
-    AUTO(source_close) Source *source = source_create(read_entry, zip, NULL, err);
+    AUTO(source_close) Source *source = source_create(read_entry, zip, nullptr, err);
     NpyStream stream;
     if (!source || !npy_stream_begin(&stream, array, source, err))
         FAIL_CONTEXT(err, "%.200s", array->path);
@@ -93,7 +93,7 @@ static bool list_entry(Arrays *arrays, struct archive *zip, const char *name, Er
 }
 
 static bool read_npz(const Reading *reading, Error *err) {
-    static const ArrayAccess access = {entry_open, npy_stream_next, entry_close, NULL};
+    static const ArrayAccess access = {entry_open, npy_stream_next, entry_close, nullptr};
     const char *path = source_as_file(reading->source, err), *name;
     TRY(path);
     AUTO(arrays) Arrays arrays = {.access = &access, .file = (void *)path};

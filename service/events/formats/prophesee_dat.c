@@ -6,13 +6,11 @@
 
 enum { RECORD_BYTES = 8, KIND_2D = 0, KIND_CD = 12, KIND_TRIGGER = 14 };
 
-__attribute__((always_inline)) static inline size_t decode(int64_t *previous_us, Event *events,
-                                                           const uint8_t *records, size_t count,
-                                                           int x_bits, int y_bits,
-                                                           uint32_t on_mask) {
+INLINE size_t decode(int64_t *previous_us, Event *events, const uint8_t *records, size_t count,
+                     int x_bits, int y_bits, uint32_t on_mask) {
     const uint32_t x_mask = (1U << x_bits) - 1, y_mask = (1U << y_bits) - 1;
     int64_t t_us = *previous_us;
-    Quad changed = {0};
+    Quad changed = {};
     size_t i = 0;
     for (; i + 4 <= count; i += 4) {
         Quad a = LOAD(Quad, records + RECORD_BYTES * i);
@@ -48,8 +46,7 @@ static size_t decode_version2(void *state, Event *events, const uint8_t *records
     return decode(state, events, records, count, 14, 14, 15);
 }
 
-static Match probe(Bytes head, const char *name) {
-    (void)name;
+static Match probe(Bytes head, const char *) {
     return prophesee_header_parse(head).is_dat ? MATCH_SIGNATURE : MATCH_NO;
 }
 
@@ -76,8 +73,8 @@ static bool read_dat(const Reading *reading, Error *err) {
     if (header.bytes > 0)
         TRY(read_record_kind(reading->source, err));
     bool old = header.version == 0 || header.version == 1;
-    RecordCodec codec = {RECORD_BYTES, old ? decode_version1 : decode_version2, NULL};
-    return records_read(reading, &codec, &(int64_t){0}, err);
+    RecordCodec codec = {RECORD_BYTES, old ? decode_version1 : decode_version2, nullptr};
+    return records_read(reading, &codec, &(int64_t){}, err);
 }
 
 const Format format_dat = {"dat", probe, read_dat};

@@ -9,9 +9,10 @@ static const struct {
     const char *name, *generation;
     int width, height;
 } sensors[] = {
-    {"genx320", "320.", 320, 320}, {"imx636", "4.2", 1280, 720},       {"imx646", NULL, 1280, 720},
-    {"imx637", NULL, 640, 512},    {"imx647", NULL, 640, 512},         {"gen4", "4.", 1280, 720},
-    {"gen3", "3.", 640, 480},      {"silkyevcam_vga", NULL, 640, 480},
+    {"genx320", "320.", 320, 320},  {"imx636", "4.2", 1280, 720},
+    {"imx646", nullptr, 1280, 720}, {"imx637", nullptr, 640, 512},
+    {"imx647", nullptr, 640, 512},  {"gen4", "4.", 1280, 720},
+    {"gen3", "3.", 640, 480},       {"silkyevcam_vga", nullptr, 640, 480},
 };
 
 // Prophesee's own cameras by `system_ID`, which is all that the oldest headers have.
@@ -33,7 +34,7 @@ typedef struct {
 } Parser;
 
 static int64_t number(const char *text) {
-    return strtoll(text, NULL, 10);
+    return strtoll(text, nullptr, 10);
 }
 
 static void state_side(PropheseeHeader *header, int64_t *side, const char *text) {
@@ -46,7 +47,7 @@ static void state_side(PropheseeHeader *header, int64_t *side, const char *text)
 
 static const char *after(const char *text, const char *mark) {
     const char *found = strcasestr(text, mark);
-    return found ? found + strlen(mark) : NULL;
+    return found ? found + strlen(mark) : nullptr;
 }
 
 static void state_order(PropheseeHeader *header, const char *text) {
@@ -63,7 +64,7 @@ static void name_camera(Parser *parser, const char *value, bool is_generation, b
     for (size_t i = 0; i < COUNT_OF(sensors); i++) {
         const char *generation = sensors[i].generation;
         if (is_generation ? generation && strncmp(value, generation, strlen(generation)) == 0
-                          : after(value, sensors[i].name) != NULL) {
+                          : after(value, sensors[i].name) != nullptr) {
             parser->header.camera_width = sensors[i].width;
             parser->header.camera_height = sensors[i].height;
             parser->sensor_named = !is_plugin;
@@ -108,7 +109,7 @@ static void take_field(Parser *parser, const char *key, const char *value) {
     } else if (IS("date")) {
         header->by_expelliarmus = strcmp(value, "1970-12-25 07:51:03") == 0; // its fixed header
     } else if (IS("data")) {
-        header->is_dat |= after(value, "file containing") != NULL;
+        header->is_dat |= after(value, "file containing") != nullptr;
     }
 #undef IS
 }

@@ -47,13 +47,11 @@ static Match probe_encoding(Bytes head, const char *encoding) {
                                                                         : MATCH_NO;
 }
 
-static Match probe_evt21(Bytes head, const char *name) {
-    (void)name;
+static Match probe_evt21(Bytes head, const char *) {
     return probe_encoding(head, "EVT21");
 }
 
-static Match probe_evt3(Bytes head, const char *name) {
-    (void)name;
+static Match probe_evt3(Bytes head, const char *) {
     return probe_encoding(head, "EVT3");
 }
 

@@ -2,7 +2,7 @@
 
 bool records_decode(Sink *sink, const RecordCodec *codec, void *state, const uint8_t *records,
                     size_t count, Error *err) {
-    _Alignas(64) Event events[BATCH_RECORDS * MAX_EVENTS_PER_RECORD];
+    alignas(64) Event events[BATCH_RECORDS * MAX_EVENTS_PER_RECORD];
     for (size_t done = 0; done < count; done += BATCH_RECORDS) {
         size_t found = codec->decode(state, events, records + done * codec->record_bytes,
                                      MIN(count - done, BATCH_RECORDS));

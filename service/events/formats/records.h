@@ -39,7 +39,7 @@ typedef uint64_t Pair __attribute__((vector_size(16)));
 // Writes four events, a lane each, whose times share their upper half with `near_us`.
 static inline void events_store4(Event *events, int64_t near_us, Quad t_low, Quad x, Quad y,
                                  Quad on) {
-    Quad t_high = (Quad){0} + (uint32_t)(near_us >> 32), xy = x | y << 16;
+    Quad t_high = (Quad){} + (uint32_t)(near_us >> 32), xy = x | y << 16;
     Pair t01 = (Pair)__builtin_shufflevector(t_low, t_high, 0, 4, 1, 5);
     Pair t23 = (Pair)__builtin_shufflevector(t_low, t_high, 2, 6, 3, 7);
     Pair rest01 = (Pair)__builtin_shufflevector(xy, on, 0, 4, 1, 5);

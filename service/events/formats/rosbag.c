@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     uint32_t width, height;
     uint64_t base_ns;
-    const RecordCodec *codec; // NULL if the message holds triggers
+    const RecordCodec *codec; // Null if the message holds triggers
     size_t bytes;
 } Preamble;
 
@@ -55,8 +55,7 @@ static int64_t nearest_us(uint64_t ns) {
 }
 
 // 16 bits each of x and y, 32 each of seconds and nanoseconds, and a byte of polarity.
-static size_t decode_array(void *state, Event *events, const uint8_t *record, size_t count) {
-    (void)state;
+static size_t decode_array(void *, Event *events, const uint8_t *record, size_t count) {
     for (size_t i = 0; i < count; i++, record += ARRAY_EVENT_BYTES)
         events[i] =
             (Event){LOAD(uint32_t, record + 4) * 1000000LL + nearest_us(LOAD(uint32_t, record + 8)),
@@ -75,8 +74,8 @@ static size_t decode_mono(void *state, Event *events, const uint8_t *records, si
     return count;
 }
 
-static const RecordCodec array_codec = {ARRAY_EVENT_BYTES, decode_array, NULL};
-static const RecordCodec mono_codec = {MONO_EVENT_BYTES, decode_mono, NULL};
+static const RecordCodec array_codec = {ARRAY_EVENT_BYTES, decode_array, nullptr};
+static const RecordCodec mono_codec = {MONO_EVENT_BYTES, decode_mono, nullptr};
 
 static bool add_topic(Reader *reader, Connection *connection, const char *name, Error *err) {
     size_t at = 0;
@@ -142,14 +141,14 @@ static Bytes take_string(Cursor *cursor) {
     return take_bytes(cursor, take_number(cursor, 4));
 }
 
-// Leaves `codec` NULL if the message has no events to read.
+// Leaves `codec` null if the message has no events to read.
 static bool parse_preamble(Preamble *preamble, Bag *bag, bool is_packet, Error *err) {
     Cursor cursor = {.at = 12}; // after the header's sequence number and stamp
     TRY(bag_peek(bag, &cursor.bytes, MAX_PREAMBLE_BYTES, err));
     take_string(&cursor); // frame_id
     *preamble = (Preamble){.height = (uint32_t)take_number(&cursor, 4)};
     preamble->width = (uint32_t)take_number(&cursor, 4);
-    Bytes encoding = {0};
+    Bytes encoding = {};
     bool big_endian = false;
     if (is_packet) {
         take_bytes(&cursor, 8); // seq
@@ -168,7 +167,7 @@ static bool parse_preamble(Preamble *preamble, Bag *bag, bool is_packet, Error *
     preamble->codec = !is_packet                      ? &array_codec
                       : bag_text_is(encoding, "evt3") ? &evt3_codec
                       : bag_text_is(encoding, "mono") ? &mono_codec
-                                                      : NULL;
+                                                      : nullptr;
     if (!preamble->codec || big_endian)
         FAIL(err, ERR_UNREADABLE,
              "the bag's events are in the %sencoding \"%.*s\", and only little-endian evt3 and "
@@ -204,7 +203,7 @@ static bool admit_message(Reader *reader, const Topic *topic, const Preamble *pr
 static bool read_message(Reader *reader, const Connection *connection, Error *err) {
     if (!connection->declared)
         return bag_refuse(reader->bag, "a message comes before its connection", err);
-    const Topic *topic = connection->topic ? &reader->topics[connection->topic - 1] : NULL;
+    const Topic *topic = connection->topic ? &reader->topics[connection->topic - 1] : nullptr;
     if (!topic || !is_wanted(topic, reader->reading->options->stream))
         return true;
     Preamble preamble;
@@ -261,8 +260,7 @@ static bool read_rosbag(const Reading *reading, Error *err) {
     }
 }
 
-static Match probe(Bytes head, const char *name) {
-    (void)name;
+static Match probe(Bytes head, const char *) {
     return bytes_start_with(head, BAG_SIGNATURE) ? MATCH_SIGNATURE : MATCH_NO;
 }
 

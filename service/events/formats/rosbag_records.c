@@ -64,7 +64,7 @@ Bytes bag_field(Bytes fields, const char *name) {
             bytes_start_with(field, name))
             return (Bytes){field.data + name_bytes + 1, field.size - name_bytes - 1};
     }
-    return (Bytes){0};
+    return (Bytes){};
 }
 
 // Adds up to UNPACK_BYTES to the window, or finds that the chunk or the file has ended.
@@ -74,7 +74,7 @@ static bool unpack(Bag *bag, Error *err) {
     size_t taken = MIN(MIN(packed.size, bag->packed_left), UINT_MAX), made = UNPACK_BYTES;
     uint8_t *out = bag->window + bag->end;
     if (bag->packing == LZ4) {
-        size_t expected = LZ4F_decompress(bag->lz4, out, &made, packed.data, &taken, NULL);
+        size_t expected = LZ4F_decompress(bag->lz4, out, &made, packed.data, &taken, nullptr);
         if (LZ4F_isError(expected))
             return bag_refuse(bag, LZ4F_getErrorName(expected), err);
         bag->chunk_ended = expected == 0;

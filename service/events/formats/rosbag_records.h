@@ -34,7 +34,7 @@ bool bag_is_cut(const Bag *bag);
 // Fails, giving the position of the current record or of its chunk.
 bool bag_refuse(const Bag *bag, const char *why, Error *err);
 
-// The value in a list of length-prefixed "name=value" fields. Its data is NULL if there is none.
+// The value in a list of length-prefixed "name=value" fields. Its data is null if there is none.
 Bytes bag_field(Bytes fields, const char *name);
 
 static inline bool bag_text_is(Bytes value, const char *text) {

@@ -32,7 +32,7 @@ typedef struct {
 
 static Match text_probe(Bytes head, const char *name) {
     static const char *const EXTENSIONS[] = {".txt", ".csv", ".tsv"};
-    const char *extension = name ? strrchr(name, '.') : NULL;
+    const char *extension = name ? strrchr(name, '.') : nullptr;
     bool named = false;
     for (size_t i = 0; extension && i < COUNT_OF(EXTENSIONS); i++)
         named |= strcasecmp(extension, EXTENSIONS[i]) == 0;
@@ -207,8 +207,7 @@ static bool plan_block(void *context, void *item, bool *done, Error *err) {
     return true;
 }
 
-static bool parse_block(void *context, void *item, void *scratch, Error *err) {
-    (void)scratch;
+static bool parse_block(void *context, void *item, void *, Error *err) {
     const TextReader *reader = context;
     Block *block = item;
     Span clean = {block->rest.at, last_line_end(block->rest)};

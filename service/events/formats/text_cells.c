@@ -1,5 +1,6 @@
 #include "service/events/formats/text_cells.h"
 
+#include <stdckdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -181,8 +182,8 @@ static uint8_t digit_at(const Digits *digits, int place) {
 // Digits past the billionths are cut off, which cannot change how a time rounds.
 static bool digits_to_value(Value *value, const Digits *digits, bool negative) {
     for (int place = 0; place < digits->point; place++)
-        TRY(!__builtin_mul_overflow(value->whole, 10, &value->whole) &&
-            !__builtin_add_overflow(value->whole, digit_at(digits, place), &value->whole));
+        TRY(!ckd_mul(&value->whole, value->whole, 10) &&
+            !ckd_add(&value->whole, value->whole, digit_at(digits, place)));
     if (digits->point < digits->count)
         for (int place = digits->point; place < digits->point + FRACTION_DIGITS; place++)
             value->billionths = 10 * value->billionths + digit_at(digits, place);

@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "common/clones.h"
-
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 enum { MAX_DIGITS = 19 }; // that always fit 64 bits
@@ -44,12 +42,12 @@ INLINE size_t read_digits(uint64_t *number, const char *at) {
     return count + last;
 }
 
-// The readers of cells return where the cell ends, or NULL.
+// The readers of cells return where the cell ends, or null.
 INLINE const char *read_integer(Value *value, const char *at) {
     uint64_t number;
     size_t count = read_digits(&number, at);
     *value = (Value){.whole = (int64_t)number};
-    return count - 1 < MAX_DIGITS && value->whole >= 0 ? at + count : NULL;
+    return count - 1 < MAX_DIGITS && value->whole >= 0 ? at + count : nullptr;
 }
 
 // The first nine decimals of digits / 10^places, for up to MAX_DIGITS + 9 places.
@@ -68,7 +66,7 @@ INLINE const char *read_exponent(Value *value, const char *at, uint64_t decimals
     uint64_t one = POWERS_OF_TEN[MIN(places, MAX_DIGITS)], rest = digits % one;
     value->whole = (int64_t)(digits / one);
     value->billionths = rest ? (uint32_t)to_billionths(rest, places) : 0;
-    return value->whole >= 0 ? at + 4 : NULL;
+    return value->whole >= 0 ? at + 4 : nullptr;
 }
 
 INLINE const char *read_fraction(Value *value, const char *at) {
@@ -119,7 +117,7 @@ INLINE size_t read_lines(Event *events, size_t room, Span *lines, const TextLayo
     const char separator = layout->separator, *next = lines->at, *end = lines->end;
     size_t count = 0;
     for (; count < room && next < end; count++) {
-        Value row[ROLE_COUNT + 1] = {0};
+        Value row[ROLE_COUNT + 1] = {};
         const char *at = read_line(row, next, roles, width, separator);
         if (!at || !columns_usual_event(&columns, &events[count], row))
             break;

@@ -28,9 +28,10 @@ TextInput *text_input_open(Source *source, Error *err) {
     if (head.size >= 3 && memcmp(head.data, "\xef\xbb\xbf", 3) == 0)
         source_consume(source, 3);
     if (text_is_utf16(head)) {
-        input->converter = iconv_open("UTF-8", "UTF-16");
-        if ((intptr_t)input->converter == -1)
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        if ((intptr_t)converter == -1)
             FAIL_ERRNO(err, "cannot read UTF-16");
+        input->converter = converter;
         input->is_utf16 = true;
     }
     return TAKE(input);
@@ -46,7 +47,7 @@ void text_input_close(TextInput *input) {
 }
 
 static bool peek_utf16(TextInput *input, Bytes *bytes, size_t wanted, Error *err) {
-    __auto_type text = &input->converted;
+    auto text = &input->converted;
     text->count -= input->given;
     if (input->given > 0)
         memmove(text->items, text->items + input->given, text->count);

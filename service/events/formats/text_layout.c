@@ -28,7 +28,7 @@ typedef struct {
 } MarkUse;
 
 static MarkUse find_mark_use(char mark, Span lines, TextLine line, const TextLayout *layout) {
-    MarkUse use = {0};
+    MarkUse use = {};
     Cells cells;
     if (!memchr(lines.at, mark, span_size(lines)) ||
         (mark == layout->separator && !memchr(lines.at, '"', span_size(lines))))
@@ -78,7 +78,7 @@ static bool find_thousands(TextLayout *layout, Span lines, TextLine before, cons
 
 static size_t read_sample(Value *values, Span lines, const TextLayout *layout) {
     Cells cells;
-    TextLine line = {0};
+    TextLine line = {};
     size_t rows = 0;
     for (; rows < SAMPLE_ROWS && next_row(&cells, &line, &lines, layout); rows++)
         for (size_t i = 0; i < MIN(cells.count, layout->max_cells); i++) {
@@ -117,7 +117,7 @@ static bool settle_columns(TextLayout *layout, TextHeader *header, Span lines,
         FAIL(err, ERR_LIMIT, "a line can have at most %d columns", MAX_COLUMNS);
     AUTO(free) Value *values = allocate(SAMPLE_ROWS * layout->max_cells, sizeof(Value), err);
     TRY(values);
-    Sample sample = {values, read_sample(values, lines, layout), layout->max_cells, NULL,
+    Sample sample = {values, read_sample(values, lines, layout), layout->max_cells, nullptr,
                      header->unit};
     if (!reading->options->columns)
         TRY(align_header(header, &sample, err));
@@ -128,7 +128,7 @@ static bool settle_columns(TextLayout *layout, TextHeader *header, Span lines,
 
 bool text_layout_find(TextLayout *layout, Span *lines, uint64_t *lines_read, const Reading *reading,
                       Error *err) {
-    *layout = (TextLayout){0};
+    *layout = (TextLayout){};
     TextLine first;
     TRY(text_find_first_event(&first, &layout->separator, *lines, err));
     Cells cells;

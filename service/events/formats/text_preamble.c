@@ -217,7 +217,7 @@ bool text_find_first_event(TextLine *first, char *separator, Span lines, Error *
 
 bool text_read_preamble(TextHeader *header, Span lines, char separator, size_t width, Sink *sink,
                         Error *err) {
-    Preamble preamble = {0};
+    Preamble preamble = {};
     for (uint64_t number = 1; lines.at < lines.end; number++) {
         TextLine line = {text_take_line(&lines), number};
         if (is_numbering(line.text))

@@ -45,7 +45,7 @@ const Field simulator_fields[] = {
      .help = "background noise, in events a second for each pixel"},
     {OPTION(hot_pixels, FIELD_INTEGER), .fallback = "0", .min = 0, .max = MAX_HOT_PIXELS,
      .help = "pixels that fire 500 ON events a second by themselves"},
-    {0},
+    {},
 };
 
 typedef struct {
@@ -85,7 +85,7 @@ static void sensor_free(Sensor *sensor) {
 DEFINE_AUTO(Sensor, sensor_free)
 
 static Spike random_pixel(Sensor *sensor) {
-    Spike spike = {0};
+    Spike spike = {};
     spike.x = (uint16_t)random_below(&sensor->random, (uint64_t)sensor->options->width);
     spike.y = (uint16_t)random_below(&sensor->random, (uint64_t)sensor->options->height);
     return spike;

@@ -50,9 +50,7 @@ static void dat_header(char text[HEADER_SIZE], int width, int height) {
 }
 
 // An event is time:32, then polarity:4, y:14, x:14.
-static uint32_t *dat_encode(uint32_t *words, const Event *events, size_t count,
-                            int64_t previous_us) {
-    (void)previous_us;
+static uint32_t *dat_encode(uint32_t *words, const Event *events, size_t count, int64_t) {
     for (const Event *event = events; event < events + count; event++) {
         *words++ = htole32((uint32_t)event->t_us);
         *words++ = htole32(event->on << 28 | (uint32_t)event->y << 14 | event->x);

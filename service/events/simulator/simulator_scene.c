@@ -100,7 +100,7 @@ static Swing random_swing(Random *random, double extent, double speed) {
 
 static Body random_body(Random *random, const SimulatorOptions *options, double speed) {
     // One draw a statement: the order within an initialiser is the compiler's choice.
-    Body body = {0};
+    Body body = {};
     float side = sqrtf((float)(options->width * options->height));
     body.outline = random_outline(random, 1 + side * between(random, 0.06, 0.2));
     body.path_x = random_swing(random, (double)options->width, speed);

@@ -47,7 +47,7 @@ static void numbers_from_text(Fact *fact) {
 }
 
 static Fact read_attribute(const Arrays *arrays, const char *place, const char *name) {
-    Fact fact = {0};
+    Fact fact = {};
     if (arrays->access->attribute)
         arrays->access->attribute(arrays->file, &fact, *place ? place : "/", name);
     numbers_from_text(&fact);

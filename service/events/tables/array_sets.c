@@ -169,7 +169,7 @@ static void listing_add(Listing *listing, const char *path, int length) {
 }
 
 static Listing list_sets(const Sets *sets, Rank lowest, const Set *except) {
-    Listing listing = {0};
+    Listing listing = {};
     for (const Set *set = sets->items; set < sets->items + sets->count; set++)
         if (set->rank >= lowest && set != except)
             listing_add(&listing, set->first->path, set_path_length(set));
@@ -180,13 +180,13 @@ static const char *first_obstacle(const Arrays *arrays) {
     for (size_t i = 0; i < arrays->list.count; i++)
         if (arrays->list.items[i].obstacle)
             return arrays->list.items[i].obstacle;
-    return NULL;
+    return nullptr;
 }
 
 static bool refuse_without_sets(const Arrays *arrays, Error *err) {
     if (first_obstacle(arrays))
         FAIL(err, ERR_UNREADABLE, "%s", first_obstacle(arrays));
-    Listing listing = {0};
+    Listing listing = {};
     for (size_t i = 0; i < arrays->list.count; i++) {
         const char *path = arrays->list.items[i].path;
         if (path[1])
@@ -220,7 +220,7 @@ static bool keep_named(Sets *sets, const char *option, const Arrays *arrays, Err
     const char *obstacle = first_obstacle(arrays);
     if (!kept)
         FAIL(err, ERR_INVALID, "there are no events at %.120s; set \"path\" to one of %s%s%s",
-             option, list_sets(sets, RANK_NONE, NULL).text, obstacle ? "; " : "",
+             option, list_sets(sets, RANK_NONE, nullptr).text, obstacle ? "; " : "",
              obstacle ? obstacle : "");
     sets->count = kept;
     return true;
@@ -230,7 +230,7 @@ static const Set *choose_set(const Sets *sets, Sink *sink, Error *err) {
     const Set *best = sets->items;
     for (const Set *set = best; set < sets->items + sets->count; set++)
         best = set->rank > best->rank ? set : best;
-    Listing rivals = list_sets(sets, best->rank, NULL);
+    Listing rivals = list_sets(sets, best->rank, nullptr);
     if (rivals.count > 1)
         FAIL(err, ERR_AMBIGUOUS, "the file holds %zu sets of events; set \"path\" to one of %s",
              rivals.count, rivals.text);
@@ -254,7 +254,7 @@ static void add_matrix(ArrayTable *table, const Array *array, size_t width,
         if (!interleaved || i == 0)
             table->strands[table->strand_count++] =
                 (Strand){array, i * table->rows, interleaved ? width : 1};
-        add_column(table, names ? names[i] : NULL, array->members.items,
+        add_column(table, names ? names[i] : nullptr, array->members.items,
                    interleaved ? i * array->item_bytes : 0);
     }
 }
@@ -262,7 +262,7 @@ static void add_matrix(ArrayTable *table, const Array *array, size_t width,
 static void lay_out_array(ArrayTable *table, const Array *array, Sink *sink) {
     if (is_plain(array)) {
         table->rows = array_items(array) / table_width(array);
-        add_matrix(table, array, table_width(array), NULL);
+        add_matrix(table, array, table_width(array), nullptr);
         if (array->outer == array->inner)
             sink_warn(sink, "the table is square; took each row as an event");
         return;
@@ -309,7 +309,7 @@ static bool lay_out_group(ArrayTable *table, const Set *set, Error *err) {
 }
 
 bool array_sets_choose(ArrayTable *table, Arrays *arrays, const Reading *reading, Error *err) {
-    AUTO(sets) Sets sets = {0};
+    AUTO(sets) Sets sets = {};
     TRY(find_sets(&sets, arrays, err));
     if (sets.count == 0)
         return refuse_without_sets(arrays, err);

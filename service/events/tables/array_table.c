@@ -74,7 +74,7 @@ static bool settle_columns(Pass *pass, size_t rows, const Reading *reading, Erro
         for (size_t row = 0; row < rows; row++)
             load_column(&values[row * table->width + i], pass, i, row, 1);
     }
-    Sample sample = {values, rows, table->width, named ? labels : NULL, table->unit};
+    Sample sample = {values, rows, table->width, named ? labels : nullptr, table->unit};
     if (columns_settle(&pass->columns, &sample, reading, err))
         return true;
     if (named)

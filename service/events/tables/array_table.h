@@ -11,7 +11,7 @@ typedef struct {
 } Strand;
 
 typedef struct {
-    const char *name;      // NULL if it has none
+    const char *name;      // Null if it has none
     size_t strand, offset; // the offset is in bytes, within the strand's row
     NumberType type;
     TimeUnit unit;

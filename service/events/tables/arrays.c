@@ -1,5 +1,6 @@
 #include "service/events/tables/arrays.h"
 
+#include <stdckdint.h>
 #include <stdio.h>
 
 #include "common/text.h"
@@ -30,8 +31,8 @@ bool array_set_shape(Array *array, const uint64_t *sizes, size_t rank) {
     array->inner = rank > 1 ? sizes[1] : 1;
     uint64_t bytes;
     return rank <= 2 && array->item_bytes <= MAX_ITEM_BYTES &&
-           !__builtin_mul_overflow(array->outer, array->inner, &bytes) &&
-           !__builtin_mul_overflow(bytes, 2 * array->item_bytes, &bytes); // offsets fit an int64_t
+           !ckd_mul(&bytes, array->outer, array->inner) &&
+           !ckd_mul(&bytes, bytes, 2 * array->item_bytes); // offsets fit an int64_t
 }
 
 bool array_add_member(Array *array, const char *name, Member member, Error *err) {

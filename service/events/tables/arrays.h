@@ -21,7 +21,7 @@ typedef struct {
     bool column_major; // its owner sees it as inner x outer
     size_t item_bytes;
     ARRAY(Member) members; // none if it holds no numbers, or has over two dimensions
-    char *obstacle;        // a sentence that says why it must not be read, or NULL
+    char *obstacle;        // a sentence that says why it must not be read, or null
     size_t position;       // in the order of listing
     union {                // how the format finds the items again
         void *handle;

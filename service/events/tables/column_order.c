@@ -10,19 +10,25 @@
 #include "common/limits.h"
 
 // All scores are log10 of a likelihood, so -3 is one chance in a thousand.
-static const double MARGIN = 2.3;
+static constexpr double MARGIN = 2.3;
 // Beyond the margin, so that a y of 0 or 1 does not put the polarity's place in doubt.
-static const double UNUSUAL_ORDER = -2.6;
+static constexpr double UNUSUAL_ORDER = -2.6;
 // Given back to an unusual rival that finds its times in another column of larger numbers.
-static const double OTHER_TIMES = 1.6;
+static constexpr double OTHER_TIMES = 1.6;
 // A few misfits cost little, so that a stray is reported as such, and does not turn the table
 // around.
-static const double FEW_MISFITS = -3, MANY_MISFITS = -80;
-static const double SMALL_STEP_BACK = -1.5, CLOCK_RESET = -3, UNSORTED_ROW = -1.5, UNSORTED = -20;
-static const double STARTS_AT_ZERO = -0.5, TIME_STANDS_STILL = -1, ROUND_TIMES = -1.3;
-static const double BEYOND_CAMERAS = -1.5;
+static constexpr double FEW_MISFITS = -3;
+static constexpr double MANY_MISFITS = -80;
+static constexpr double SMALL_STEP_BACK = -1.5;
+static constexpr double CLOCK_RESET = -3;
+static constexpr double UNSORTED_ROW = -1.5;
+static constexpr double UNSORTED = -20;
+static constexpr double STARTS_AT_ZERO = -0.5;
+static constexpr double TIME_STANDS_STILL = -1;
+static constexpr double ROUND_TIMES = -1.3;
+static constexpr double BEYOND_CAMERAS = -1.5;
 // `0 5 7 1` is typed by hand, and people who start at 0 begin with the time.
-static const double TYPED_EXAMPLE = 1.5;
+static constexpr double TYPED_EXAMPLE = 1.5;
 
 enum {
     // Sizes count in this many rows only. Neighbouring events are alike, so more add no evidence.
@@ -44,7 +50,7 @@ typedef struct {
 } Order;
 
 OrderName column_order_name(const Role *roles, size_t width) {
-    OrderName name = {0};
+    OrderName name = {};
     for (size_t i = 0; i < width; i++) {
         name.text[2 * i] = "xytp_"[roles[i]];
         name.text[2 * i + 1] = i + 1 < width ? ',' : '\0';
@@ -127,8 +133,8 @@ static double misfits_score(Misfits misfits, size_t rows) {
 }
 
 static Profile profile_column(const Sample *sample, size_t column) {
-    Profile profile = {0};
-    Misfits off_sensor = {0}, not_polarity = {0};
+    Profile profile = {};
+    Misfits off_sensor = {}, not_polarity = {};
     double fractional = 0;
     for (size_t row = 0; row < sample->rows; row++) {
         Value value = value_at(sample, row, column);
@@ -188,7 +194,7 @@ static bool give_same_events(const Order *a, const Order *b, const Sample *sampl
 // y before x with neither named, which no values could show.
 static bool make_order(Order *order, unsigned code, const Role *named, const size_t *unnamed,
                        size_t count, size_t width) {
-    *order = (Order){0};
+    *order = (Order){};
     memcpy(order->roles, named, width * sizeof *named);
     for (size_t i = 0; i < count; i++, code /= ROLE_COUNT)
         order->roles[unnamed[i]] = code % ROLE_COUNT;
@@ -206,7 +212,7 @@ static bool make_order(Order *order, unsigned code, const Role *named, const siz
 // The likeliest order that reads the sample differently from `best`, if it is believable too.
 static const Order *find_rival(const Order *best, const Order *orders, size_t count,
                                const Profile *profiles, const Sample *sample) {
-    const Order *rival = NULL;
+    const Order *rival = nullptr;
     double to_beat = best->score - MARGIN;
     for (const Order *order = orders; order < orders + count; order++) {
         size_t time = order->of[ROLE_T];
@@ -227,7 +233,7 @@ bool column_order_infer(Role *roles, const size_t *unnamed, size_t count, const 
     for (size_t column = 0; column < sample->width; column++)
         profiles[column] = profile_column(sample, column);
 
-    Order orders[24 + 1] = {0}; // the permutations of four roles, and the one being tried
+    Order orders[24 + 1] = {}; // the permutations of four roles, and the one being tried
     size_t found = 0, best = 0;
     for (unsigned code = 0; code < 1U << (2 * count); code++)
         if (make_order(&orders[found], code, roles, unnamed, count, sample->width))

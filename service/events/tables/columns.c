@@ -99,7 +99,7 @@ static bool roles_from_labels(Role *roles, const Sample *sample, Error *err) {
 // Finds the roles that no name gave.
 static bool roles_from_values(Role *roles, const Sample *sample, Sink *sink, Error *err) {
     size_t lacking = 0, unnamed[MAX_COLUMNS], count = 0;
-    const char *example = NULL;
+    const char *example = nullptr;
     for (Role role = 0; role < ROLE_COUNT; role++)
         if (count_role(roles, sample->width, role) == 0) {
             lacking++;

@@ -2,6 +2,8 @@
 // and p, what unit the times have, and what the polarities mean.
 #pragma once
 
+#include <stdckdint.h>
+
 #include "service/events/reader.h"
 
 typedef enum { ROLE_X, ROLE_Y, ROLE_T, ROLE_P, ROLE_COUNT, ROLE_NONE = ROLE_COUNT } Role;
@@ -27,7 +29,7 @@ typedef struct {
 typedef struct {
     const Value *values; // [rows, width]
     size_t rows, width;  // at least one row, and at most MAX_COLUMNS wide
-    const Label *labels; // [width], or NULL where the columns have no names
+    const Label *labels; // [width], or null where the columns have no names
     TimeUnit unit;       // where the file states it apart from the names
 } Sample;
 
@@ -50,23 +52,23 @@ bool columns_event(Columns *columns, Event *event, const Value row[ROLE_COUNT], 
 void columns_finish(const Columns *columns, Sink *sink);
 
 // Below these, times are believable with no unit stated: both are about the year 5000.
-#define MAX_ASSUMED_S INT64_C(100000000000)
-#define MAX_ASSUMED_US INT64_C(100000000000000000)
+static constexpr int64_t MAX_ASSUMED_S = 100'000'000'000;
+static constexpr int64_t MAX_ASSUMED_US = 100'000'000'000'000'000;
 
 // Rounds to the nearest microsecond, and halves up. False if the result does not fit.
 static inline bool value_to_us(int64_t *t_us, Value time, TimeUnit unit) {
     switch (unit) {
     case TIME_UNIT_S:
-        return !__builtin_mul_overflow(time.whole, 1000000, t_us) &&
-               !__builtin_add_overflow(*t_us, (time.billionths + 500) / 1000, t_us);
+        return !ckd_mul(t_us, time.whole, 1000000) &&
+               !ckd_add(t_us, *t_us, (time.billionths + 500) / 1000);
     case TIME_UNIT_MS:
-        return !__builtin_mul_overflow(time.whole, 1000, t_us) &&
-               !__builtin_add_overflow(*t_us, (time.billionths + 500000) / 1000000, t_us);
+        return !ckd_mul(t_us, time.whole, 1000) &&
+               !ckd_add(t_us, *t_us, (time.billionths + 500000) / 1000000);
     case TIME_UNIT_NS:
         *t_us = time.whole / 1000 + (time.whole % 1000 >= 500) - (time.whole % 1000 < -500);
         return true;
     default:
-        return !__builtin_add_overflow(time.whole, time.billionths >= BILLION / 2, t_us);
+        return !ckd_add(t_us, time.whole, time.billionths >= BILLION / 2);
     }
 }
 

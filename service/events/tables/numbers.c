@@ -4,12 +4,12 @@
 
 NumberType number_type(NumberKind kind, size_t bytes, bool big_endian) {
     bool known = bytes == 2 || bytes == 4 || bytes == 8 || (bytes == 1 && kind != NUMBER_FLOAT);
-    return known ? (NumberType){kind, (uint8_t)bytes, big_endian} : (NumberType){0};
+    return known ? (NumberType){kind, (uint8_t)bytes, big_endian} : (NumberType){};
 }
 
 static inline Value split_double(double number) {
     if (!(fabs(number) < 0x1p63))
-        return (Value){0};
+        return (Value){};
     int64_t whole = (int64_t)number;
     whole -= (double)whole > number;
     uint32_t billionths = (uint32_t)((number - (double)whole) * BILLION + 0.5);
@@ -26,9 +26,7 @@ static double half_to_double(uint64_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-#define SPECIALISED __attribute__((always_inline)) static inline
-
-SPECIALISED Value load_one(const uint8_t *at, NumberKind kind, size_t bytes, bool big_endian) {
+INLINE Value load_one(const uint8_t *at, NumberKind kind, size_t bytes, bool big_endian) {
     uint64_t bits = 0;
     size_t spare_bits = 64 - 8 * bytes;
     memcpy(&bits, at, bytes);
@@ -43,8 +41,8 @@ SPECIALISED Value load_one(const uint8_t *at, NumberKind kind, size_t bytes, boo
     return split_double(bytes == 4 ? LOAD(float, &bits) : LOAD(double, &bits));
 }
 
-SPECIALISED bool load_all(Value *values, const uint8_t *first, size_t stride, size_t count,
-                          NumberKind kind, size_t bytes, bool big_endian) {
+INLINE bool load_all(Value *values, const uint8_t *first, size_t stride, size_t count,
+                     NumberKind kind, size_t bytes, bool big_endian) {
     bool complete = true;
     for (size_t i = 0; i < count; i++) {
         values[i] = load_one(first + i * stride, kind, bytes, big_endian);
@@ -53,8 +51,8 @@ SPECIALISED bool load_all(Value *values, const uint8_t *first, size_t stride, si
     return complete;
 }
 
-SPECIALISED bool load_kind(Value *values, const uint8_t *first, size_t stride, size_t count,
-                           NumberKind kind, size_t bytes) {
+INLINE bool load_kind(Value *values, const uint8_t *first, size_t stride, size_t count,
+                      NumberKind kind, size_t bytes) {
     switch (bytes) {
     case 1:
         return load_all(values, first, stride, count, kind, 1, false);
