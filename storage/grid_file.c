@@ -12,10 +12,7 @@ enum {
     FLUSH_BYTES = 4 << 20,
 };
 
-static const struct {
-    const char *name;
-    size_t offset;
-} columns[] = {
+const GridColumn grid_columns[GRID_COLUMNS] = {
     {"t_start_us", offsetof(GridRow, t_start_us)}, {"t_end_us", offsetof(GridRow, t_end_us)},
     {"events", offsetof(GridRow, events)},         {"clip", offsetof(GridRow, clip)},
     {"label", offsetof(GridRow, label)}, // last, since not every file has it
@@ -23,12 +20,12 @@ static const struct {
 
 struct GridWriter {
     char *path;
-    hid_t file, grids, columns[COUNT_OF(columns)];
+    hid_t file, grids, columns[GRID_COLUMNS];
     int fd; // of the same file
     size_t column_count;
     hsize_t count, buffered;
     size_t unflushed_bytes;
-    int64_t rows[COUNT_OF(columns)][BUFFERED_ROWS];
+    int64_t rows[GRID_COLUMNS][BUFFERED_ROWS];
 };
 
 static bool create_datasets(GridWriter *writer, const GridLayout *layout, Error *err) {
@@ -40,13 +37,13 @@ static bool create_datasets(GridWriter *writer, const GridLayout *layout, Error 
                           layout->dtype == DTYPE_UINT8 ? H5T_STD_U8LE : H5T_IEEE_F32LE, &shape,
                           chunked, err));
     shape.rank = 1;
-    writer->column_count = COUNT_OF(columns) - (layout->class_count == 0);
+    writer->column_count = GRID_COLUMNS - (layout->class_count == 0);
     if (layout->class_count > 0)
         TRY(h5_write_texts(writer->file, "class_names", layout->class_names, layout->class_count,
                            err));
     for (size_t i = 0; i < writer->column_count; i++)
-        TRY(h5_create_dataset(&writer->columns[i], writer->file, columns[i].name, H5T_STD_I64LE,
-                              &shape, H5P_DEFAULT, err));
+        TRY(h5_create_dataset(&writer->columns[i], writer->file, grid_columns[i].name,
+                              H5T_STD_I64LE, &shape, H5P_DEFAULT, err));
     return h5_write_texts(writer->file, "clip_names", layout->clip_names, layout->clip_count, err);
 }
 
@@ -95,7 +92,7 @@ bool grid_writer_append(GridWriter *writer, const GridRow *row, const void *chun
         TRY(h5_written(H5Dwrite_chunk(writer->grids, H5P_DEFAULT, 0, corner, size, chunk), err));
     for (size_t i = 0; i < writer->column_count; i++)
         writer->rows[i][writer->buffered] =
-            *(const int64_t *)((const char *)row + columns[i].offset);
+            *(const int64_t *)((const char *)row + grid_columns[i].offset);
     writer->count++;
     writer->unflushed_bytes += size + sizeof *row;
     if (++writer->buffered == BUFFERED_ROWS)

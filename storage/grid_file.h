@@ -28,6 +28,15 @@ typedef struct {
     int64_t t_start_us, t_end_us, events, clip, label;
 } GridRow;
 
+// The dataset that holds a member of the rows.
+typedef struct {
+    const char *name;
+    size_t offset;
+} GridColumn;
+
+enum { GRID_COLUMNS = sizeof(GridRow) / sizeof(int64_t) };
+extern const GridColumn grid_columns[GRID_COLUMNS];
+
 typedef struct GridWriter GridWriter;
 
 GridWriter *grid_writer_create(const char *path, const GridLayout *layout, Error *err);

@@ -136,6 +136,21 @@ static bool visit_dense(const GridReader *reader, uint64_t n, SparseVisit *visit
     return true;
 }
 
+// A new buffer of the `size` bytes that grid `n` is stored as. `deflated` is false if HDF5 skipped
+// the filter.
+static uint8_t *read_chunk(bool *deflated, const GridReader *reader, uint64_t n, uint64_t size,
+                           Error *err) {
+    if (size > 2 * grid_bytes(&reader->shape) + 1024) // more than any compressor makes of it
+        LEAVE_AFTER(damaged(n, err));
+    AUTO(free) uint8_t *chunk = allocate(size + SPARSE_INFLATE_SLACK, 1, err);
+    TRY(chunk);
+    uint32_t skipped_filters;
+    if (H5Dread_chunk(reader->grids, H5P_DEFAULT, (hsize_t[4]){n}, &skipped_filters, chunk) < 0)
+        LEAVE_AFTER(damaged(n, err));
+    *deflated = !skipped_filters;
+    return TAKE(chunk);
+}
+
 // The chunk is read raw, so that HDF5's global lock is not held while it is inflated.
 bool grid_reader_visit(const GridReader *reader, uint64_t n, SparseVisit *visit, void *context,
                        Error *err) {
@@ -147,16 +162,12 @@ bool grid_reader_visit(const GridReader *reader, uint64_t n, SparseVisit *visit,
         TRY(grid_reader_column(reader, &events, "events", n, 1, err));
         return events == 0 || visit_dense(reader, n, visit, context, err);
     }
-    if (size > 2 * grid_bytes(&reader->shape) + 1024) // more than any compressor makes of it
-        return damaged(n, err);
-    AUTO(free) uint8_t *chunk = allocate(size + SPARSE_INFLATE_SLACK, 1, err);
+    bool deflated;
+    AUTO(free) uint8_t *chunk = read_chunk(&deflated, reader, n, size, err);
     TRY(chunk);
-    uint32_t skipped_filters;
-    if (H5Dread_chunk(reader->grids, H5P_DEFAULT, (hsize_t[4]){n}, &skipped_filters, chunk) < 0)
-        return damaged(n, err);
     SparseStream stream = {chunk, size, grid_bytes(&reader->shape),
                            dtype_bytes(reader->shape.dtype)};
-    if (skipped_filters || !sparse_deflate_wrote(&stream))
+    if (!deflated || !sparse_deflate_wrote(&stream))
         return visit_dense(reader, n, visit, context, err);
     return sparse_inflate(&stream, visit, context) || damaged(n, err);
 }
@@ -176,6 +187,36 @@ bool grid_reader_column(const GridReader *reader, int64_t *values, const char *n
         return read_list(reader, values, H5T_NATIVE_INT64, name, first, count, err);
     for (size_t i = 0; i < count; i++)
         values[i] = -1;
+    return true;
+}
+
+static bool copy_grid(GridWriter *writer, const GridRow *row, const GridReader *reader, uint64_t n,
+                      Error *err) {
+    if (row->events == 0)
+        return grid_writer_append(writer, row, nullptr, 0, err);
+    uint64_t size = grid_reader_stored_bytes(reader, n);
+    if (size == 0 || !reader->as_written)
+        return damaged(n, err);
+    bool deflated;
+    AUTO(free) uint8_t *chunk = read_chunk(&deflated, reader, n, size, err);
+    TRY(chunk);
+    return deflated ? grid_writer_append(writer, row, chunk, size, err) : damaged(n, err);
+}
+
+bool grid_reader_copy(const GridReader *reader, GridWriter *writer, uint64_t first, size_t count,
+                      int64_t clips_before, Error *err) {
+    AUTO(free) GridRow *rows = allocate(count, sizeof *rows, err);
+    AUTO(free) int64_t *values = allocate(count, sizeof *values, err);
+    TRY(rows && values);
+    for (const GridColumn *column = grid_columns; column < grid_columns + GRID_COLUMNS; column++) {
+        TRY(grid_reader_column(reader, values, column->name, first, count, err));
+        for (size_t i = 0; i < count; i++)
+            *(int64_t *)((char *)&rows[i] + column->offset) = values[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        rows[i].clip += clips_before;
+        TRY(copy_grid(writer, &rows[i], reader, first + i, err));
+    }
     return true;
 }
 

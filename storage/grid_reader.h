@@ -44,6 +44,10 @@ bool grid_reader_visit(const GridReader *reader, uint64_t n, SparseVisit *visit,
 // Part of a column, such as "t_start_us". Without labels, "label" reads as -1.
 bool grid_reader_column(const GridReader *reader, int64_t *values, const char *name, uint64_t first,
                         size_t count, Error *err);
+// Appends `count` grids to a file of the same grid shape, as they are stored. `clips_before` is
+// added to each one's clip.
+bool grid_reader_copy(const GridReader *reader, GridWriter *writer, uint64_t first, size_t count,
+                      int64_t clips_before, Error *err);
 // `list` is "clip_names" or "class_names". One that is absent has no names.
 uint64_t grid_reader_name_count(const GridReader *reader, const char *list);
 // An array of `count` strings.

@@ -260,6 +260,12 @@ bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *e
     return true;
 }
 
+void clips_keep_run(ClipSet *set, size_t first, size_t end) {
+    set->clips.count = end - first;
+    if (first > 0)
+        memmove(set->clips.items, set->clips.items + first, set->clips.count * sizeof(Clip));
+}
+
 void clips_swap(ClipSet *set, ClipList *clips) {
     ClipList old = set->clips;
     set->clips = *clips;

@@ -62,6 +62,8 @@ bool clip_restrict(Clip *clip, ClipSet *set, int64_t t_start_us, int64_t t_end_u
 // The same for every clip.
 bool clips_restrict(ClipSet *set, int64_t t_start_us, int64_t t_end_us, Error *err);
 
+// Drops all clips but [first, end). Before any filter.
+void clips_keep_run(ClipSet *set, size_t first, size_t end);
 // Exchanges the set's clips for others that were made from them.
 void clips_swap(ClipSet *set, ClipList *clips);
 // Filters the clips, once. The set takes `kept`, which has each clip's selection_words() in turn.

@@ -70,10 +70,7 @@ static bool take_stretch(Stretch *stretch, Run *run, Error *err) {
 
 static void report(Run *run, DenoiseCounts counts) {
     LOCKED(&run->lock);
-    run->counts.events += counts.events;
-    run->counts.hot_pixel += counts.hot_pixel;
-    run->counts.refractory += counts.refractory;
-    run->counts.background += counts.background;
+    denoise_counts_add(&run->counts, &counts);
     run->denoising->on_progress(run->denoising->context,
                                 (double)run->counts.events / run->total_events);
 }

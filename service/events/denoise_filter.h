@@ -18,6 +18,13 @@ typedef struct {
     uint64_t events, hot_pixel, refractory, background;
 } DenoiseCounts;
 
+static inline void denoise_counts_add(DenoiseCounts *total, const DenoiseCounts *more) {
+    total->events += more->events;
+    total->hot_pixel += more->hot_pixel;
+    total->refractory += more->refractory;
+    total->background += more->background;
+}
+
 // How far back a filter must start, to be as if it had seen all that came before.
 int64_t denoise_memory_us(const DenoiseSpec *spec);
 

@@ -16,14 +16,29 @@ static double events_to_read(const WindowSpec *window, const Clip *clip) {
     return MIN(each, events) * (double)json_array_size(window->ends_us);
 }
 
+static uint64_t count_grids(const JobSpec *spec, const Clip *clip) {
+    uint64_t stack = (uint64_t)MAX(spec->stack, 1); // training has none
+    return (windows_count(&spec->window, clip) + stack - 1) / stack;
+}
+
+double extent_work(uint64_t grids, uint64_t events) {
+    enum { EVENTS_A_GRID = 100 }; // about what a grid costs by itself
+    return (double)(grids * EVENTS_A_GRID + events);
+}
+
+double extent_clip_work(const JobSpec *spec, const Clip *clip) {
+    uint64_t filtered = spec->denoise.on ? clip->events : 0;
+    return extent_work(count_grids(spec, clip),
+                       (uint64_t)events_to_read(&spec->window, clip) + filtered);
+}
+
 bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *err) {
     extent->events += events_to_read(&spec->window, clip);
     Clip emptied = {.width = clip->width, .height = clip->height};
     if (spec->denoise.on && !clip->kept) // the filters are yet to run, and may leave it nothing
         clip = &emptied;
     TRY(windows_check(&spec->window, clip, err));
-    uint64_t stack = (uint64_t)MAX(spec->stack, 1); // training has none
-    uint64_t grids = (windows_count(&spec->window, clip) + stack - 1) / stack;
+    uint64_t grids = count_grids(spec, clip);
     if (ckd_add(&extent->grids, extent->grids, grids))
         extent->grids = UINT64_MAX;
     extent->empty_clips += grids == 0;
@@ -33,8 +48,8 @@ bool extent_add(Extent *extent, const JobSpec *spec, const Clip *clip, Error *er
 }
 
 bool extent_add_all(Extent *extent, const JobSpec *spec, const ClipSet *clips, Error *err) {
-    extent->width = clips_dataset(clips)->width;
-    extent->height = clips_dataset(clips)->height;
+    extent->width = MAX(extent->width, clips_dataset(clips)->width);
+    extent->height = MAX(extent->height, clips_dataset(clips)->height);
     for (size_t i = 0; i < clips_count(clips); i++)
         TRY(extent_add(extent, spec, clips_at(clips, i), err));
     return true;

@@ -4,8 +4,8 @@
 //   event-lstm task FOLDER --part I    encodes run I, from 0, as a task whose folder is its own
 //   event-lstm task FOLDER             joins the parts, and gives the unsplit task's outcome
 //
-// Between them, the request may change only in "threads" and "limits". The join leaves the parts
-// where they are. It fails with a failed part's own error, and with ERR_CRASHED if a part is
+// Between them, the request may change in all but "spec", "inputs" and "parts". The join leaves the
+// parts where they are. It fails with a failed part's own error, and with ERR_CRASHED if a part is
 // missing, damaged, or from another request or release.
 #pragma once
 

@@ -1,6 +1,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "common/threads.h"
 #include "service/jobs/checkpoint.h"
 #include "service/jobs/confine.h"
+#include "service/jobs/split.h"
 #include "service/jobs/task_parts.h"
 #include "storage/files.h"
 
@@ -34,7 +36,7 @@ static const TaskType task_types[] = {
 
 bool task_report_due(Task *task) {
     double now_s = clock_seconds();
-    if (!task->progress.report || now_s - task->reported_s < REPORT_INTERVAL_S)
+    if (!task->progress.report || now_s - task->reported_s < task->report_interval_s)
         return false;
     task->reported_s = now_s;
     return true;
@@ -106,19 +108,30 @@ static const TaskType *find_type(const json_t *request, Error *err) {
     FAIL(err, ERR_INTERNAL, "the request names no known task");
 }
 
-json_t *task_run(const json_t *request, const char *folder, Progress progress, Error *err) {
+static json_t *run(const json_t *request, int64_t part, const char *folder, Progress progress,
+                   Error *err) {
     const TaskType *type = find_type(request, err);
     TRY(type);
+    int64_t parts = json_integer_value(json_object_get(request, "parts"));
+    if (parts < 0 || (parts > 1 && type->run != task_encode))
+        FAIL(err, ERR_INTERNAL, "a task of type %s cannot have %" PRId64 " parts", type->name,
+             parts);
+    if (part != WHOLE_TASK && (parts < 2 || part >= parts))
+        FAIL(err, ERR_INTERNAL, "the task's request has no part %" PRId64, part);
     AUTO(free) char *output = text_format(err, "%s/%s", folder, type->output);
     TRY(output);
     int threads = (int)json_integer_value(json_object_get(request, "threads"));
+    const json_t *interval = json_object_get(request, "report_seconds");
     Task task = {.spec = json_object_get(request, "spec"),
                  .inputs = json_object_get(request, "inputs"),
                  .folder = folder,
                  .output = output,
                  .threads = threads > 0 ? threads : threads_available(),
                  .progress = progress,
+                 .report_interval_s = interval ? json_number_value(interval) : REPORT_INTERVAL_S,
                  .resumable = json_is_true(json_object_get(request, "resumable")),
+                 .parts = (size_t)parts,
+                 .part = part,
                  .limits = json_object_get(request, "limits")};
     json_auto_t *result = type->run(&task, err);
     json_decref(task.resumed);
@@ -133,21 +146,25 @@ json_t *task_run(const json_t *request, const char *folder, Progress progress, E
     return json_pack("{sO s[O] sO*}", "result", result, "files", file, "model", model);
 }
 
+json_t *task_run(const json_t *request, const char *folder, Progress progress, Error *err) {
+    return run(request, WHOLE_TASK, folder, progress, err);
+}
+
 static void write_progress(void *fd, const json_t *progress) {
     AUTO(free) char *line = json_dumps(progress, JSON_COMPACT | JSON_REAL_PRECISION(7));
     if (line)
         dprintf(*(int *)fd, "%s\n", line);
 }
 
-static json_t *run_and_sync(const char *folder, int progress_fd, Error *err) {
-    AUTO(free) char *path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
-    TRY(path);
-    json_auto_t *request = json_load_file(path, 0, nullptr);
+static json_t *run_and_sync(const char *request_path, int64_t part, const char *folder,
+                            int progress_fd, Error *err) {
+    json_auto_t *request = json_load_file(request_path, 0, nullptr);
     if (!request)
         FAIL(err, ERR_INTERNAL, "cannot read the task's request");
     const json_t *limits = json_object_get(request, "limits");
     TRY(!limits || confine_process(limits, err));
-    json_auto_t *outcome = task_run(request, folder, (Progress){write_progress, &progress_fd}, err);
+    json_auto_t *outcome =
+        run(request, part, folder, (Progress){write_progress, &progress_fd}, err);
     TRY(outcome);
     const char *name = find_type(request, err)->output;
     AUTO(free) char *output = text_format(err, "%s/%s", folder, name);
@@ -160,9 +177,17 @@ static json_t *describe_failure(Error *failure) {
                      text_printable(failure->detail));
 }
 
-bool task_run_folder(const char *folder, int progress_fd, Error *err) {
+bool task_succeeded(json_t *outcome, Error *err) {
+    const char *code, *detail;
+    if (json_unpack(outcome, "{s{ss ss}}", "error", "code", &code, "detail", &detail) == 0)
+        FAIL(err, error_from_name(code), "%s", detail);
+    return true;
+}
+
+static bool run_to_outcome(const char *request_path, int64_t part, const char *folder,
+                           int progress_fd, Error *err) {
     Error failure = {ERR_NO_MEMORY, "out of memory"}; // jansson fails without a word
-    json_auto_t *outcome = run_and_sync(folder, progress_fd, &failure);
+    json_auto_t *outcome = run_and_sync(request_path, part, folder, progress_fd, &failure);
     if (!outcome) {
         // A part of the output is of no use, and on a full disk the outcome needs its room.
         for (size_t i = 0; i < COUNT_OF(task_types); i++) {
@@ -180,6 +205,19 @@ bool task_run_folder(const char *folder, int progress_fd, Error *err) {
     json_auto_t *last_words = describe_failure(err);
     write_progress(&progress_fd, last_words);
     return false;
+}
+
+bool task_run_folder(const char *folder, int64_t part, int progress_fd, Error *err) {
+    AUTO(free) char *request_path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
+    TRY(request_path);
+    if (part == WHOLE_TASK)
+        return run_to_outcome(request_path, part, folder, progress_fd, err);
+    AUTO(free) char *own = split_part_folder(folder, (size_t)part, err);
+    TRY(own);
+    // Never the folder above, which is gone if the job was deleted meanwhile.
+    if (mkdir(own, 0700) != 0 && errno != EEXIST)
+        FAIL_ERRNO(err, "cannot create the part's folder");
+    return task_clear_folder(own, err) && run_to_outcome(request_path, part, own, progress_fd, err);
 }
 
 bool task_clear_folder(const char *folder, Error *err) {

@@ -10,7 +10,10 @@ typedef struct {
     const char *output; // the path of the file to write
     int threads;
     Progress progress;
+    double report_interval_s;
     bool resumable;
+    size_t parts;         // into which an encode task is split (split.h); else 0 or 1
+    int64_t part;         // the one to run, or WHOLE_TASK
     const json_t *limits; // may be null
     json_t *resumed;   // the progress that an earlier try had saved, or null; task_run() frees it
     double reported_s; // when progress was last reported
