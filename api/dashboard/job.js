@@ -161,7 +161,7 @@ export async function jobView(route) {
     "div",
     { class: "stack" },
     state,
-    job.type === "train" && lossChart(route),
+    job.type === "train" && lossChart(route, slot),
     card("Settings", specFacts(job.spec)),
   );
   return [top, slot, h("div", { class: "columns" }, work, card("Details", details))];

@@ -5,7 +5,7 @@ import { fill, h, set, svg } from "./dom.js";
 import { subscribe } from "./feed.js";
 import { count, loss, rounded } from "./format.js";
 import { coalesced } from "./pace.js";
-import { attempt, errorSlot } from "./widgets.js";
+import { attempt } from "./widgets.js";
 
 /** @typedef {import("./types.js").Loss} Loss */
 
@@ -41,8 +41,9 @@ function curves(losses) {
   }
   const [low, high] = [Math.min(...values) / 1.1, Math.max(...values) * 1.1];
   const first = losses[0].epoch;
-  const last = Math.max(losses[losses.length - 1].epoch, first + 1);
-  const across = (/** @type {number} */ epoch) => (epoch - first) / (last - first);
+  const last = losses[losses.length - 1].epoch;
+  const across = (/** @type {number} */ epoch) =>
+    last > first ? (epoch - first) / (last - first) : 0.5;
   const up = (/** @type {number} */ value) => Math.log(value / low) / Math.log(high / low);
   const lines = series.flatMap((points, i) => [
     trace(points.map(([epoch, value]) => [across(epoch), up(value)]), `line ${SERIES[i][1]}`),
@@ -66,11 +67,13 @@ function curves(losses) {
   ];
 }
 
-/** @param {import("./types.js").Route} route Of a train job. */
-export function lossChart({ id, signal }) {
+/**
+ * @param {import("./types.js").Route} route Of a train job.
+ * @param {HTMLElement} slot The page's own, because the curve and the job fail for the same causes.
+ */
+export function lossChart({ id, signal }, slot) {
   /** @type {Loss[]} In the order of their epochs. */
   let losses = [];
-  const slot = errorSlot();
   const plot = svg("svg", { class: "plot", role: "img" });
   const key = h("div", { class: "row" });
 
@@ -118,5 +121,5 @@ export function lossChart({ id, signal }) {
   subscribe(["status"], (job) => job.id === id && reload(), signal);
   reload();
   const title = h("div", { class: "row spread" }, h("h2", {}, "Loss by epoch"), key);
-  return h("section", { class: "card losses" }, title, h("div", { class: "chart" }, plot), slot);
+  return h("section", { class: "card losses" }, title, h("div", { class: "chart" }, plot));
 }

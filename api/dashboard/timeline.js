@@ -2,7 +2,7 @@
 
 /** @typedef {import("./types.js").Frame} Frame */
 /** @typedef {import("./track.js").Track} Track */
-/** @typedef {{first: Frame, last: Frame, origin_us: number}} Lane A track's part of a clip; its clock reads `origin_us` where the axis starts. */
+/** @typedef {{first: Frame, last: Frame, t_end_us: number, origin_us: number}} Lane A track's part of a clip; its clock reads `origin_us` where the axis starts. */
 /** @typedef {{number: number, span_us: number, lanes: (Lane | undefined)[]}} Clip */
 /** @typedef {{clip: Clip, t_us: number, frames: (Frame | undefined)[]}} Moment The time is on the axis. */
 
@@ -35,7 +35,7 @@ export class Timeline {
     );
     const span_us = Math.max(
       1,
-      ...lanes.map((lane) => (lane ? lane.last.t_end_us - lane.origin_us : 1)),
+      ...lanes.map((lane) => (lane ? lane.t_end_us - lane.origin_us : 1)),
     );
     return { clip: { number, span_us, lanes }, t_us: 0, frames: lanes.map((lane) => lane?.first) };
   }

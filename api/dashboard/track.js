@@ -10,14 +10,20 @@ const KEPT_PAGES = 16;
 const FAR_US = Number.MAX_SAFE_INTEGER;
 
 /**
- * A clip's frames in the order of their times, where the job listed its windows in another.
+ * A clip's frames in the order of their times, where the job listed its windows in another: the
+ * number of each within the clip, and the times that its windows cover.
  * @param {import("./types.js").Spec} spec
  */
 function timeOrder({ window, stack }) {
   /** @type {number[]} */
   const ends_us = window.ends_us ?? [];
-  if (stack > 1 || ends_us.every((end_us, i) => i === 0 || ends_us[i - 1] <= end_us)) return null;
-  return [...ends_us.keys()].sort((a, b) => ends_us[a] - ends_us[b]);
+  if (ends_us.every((end_us, i) => i === 0 || ends_us[i - 1] <= end_us)) return null;
+  return Array.from({ length: Math.ceil(ends_us.length / stack) }, (_, number) => {
+    const own_us = ends_us.slice(number * stack, (number + 1) * stack);
+    // The spec does not tell where a window of so many events starts.
+    const t_start_us = Math.min(...own_us) - (window.duration_us ?? 0);
+    return { number, times: { t_start_us, t_end_us: Math.max(...own_us) } };
+  }).sort((a, b) => a.times.t_start_us - b.times.t_start_us);
 }
 
 export class Track {
@@ -39,6 +45,8 @@ export class Track {
     this.about = about;
     this.signal = signal;
     this.order = timeOrder(job.spec);
+    /** A stack's listed times are its first and last windows', which then need not be the outermost. */
+    this.covers = job.spec.stack > 1 ? this.order?.map(({ times }) => times) : undefined;
     /** @type {ReturnType<typeof recentCache<Frame[]>>} */
     this.pages = recentCache(KEPT_PAGES);
   }
@@ -54,10 +62,10 @@ export class Track {
   async frame(place) {
     if (place < 0 || place >= this.about.count) return undefined;
     const within = this.order ? place % this.order.length : 0;
-    const n = place - within + (this.order?.[within] ?? 0);
+    const n = place - within + (this.order?.[within].number ?? 0);
     const cursor = n - (n % PAGE_FRAMES);
     const page = await this.pages(cursor, () => this.fetch({ cursor, limit: PAGE_FRAMES }));
-    return { ...page[n - cursor], place };
+    return { ...page[n - cursor], ...this.covers?.[within], place };
   }
 
   /**
@@ -79,7 +87,7 @@ export class Track {
   }
 
   /**
-   * A clip's first and last frames, unless it gave no grid.
+   * A clip's first and last frames and the time at which it ends, unless it gave no grid.
    * @param {number} clip
    */
   async extent(clip) {
@@ -87,7 +95,11 @@ export class Track {
       const [first, last] = await Promise.all(
         [-FAR_US, FAR_US].map((t_us) => this.frameAt(clip, t_us)),
       );
-      return { first, last };
+      const t_end_us = (this.covers ?? []).reduce(
+        (latest_us, { t_end_us }) => Math.max(latest_us, t_end_us),
+        last.t_end_us,
+      );
+      return { first, last, t_end_us };
     } catch (error) {
       if (error instanceof Problem && error.status === 422) return undefined;
       throw error;

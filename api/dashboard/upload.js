@@ -20,18 +20,25 @@ import {
 const OTHER_ROUTE = /(?:send it to|import it with POST) \/v1\/(datasets|models)\b/;
 
 /**
+ * Whether it speaks of the option, since most of their names are plain words too.
+ * @param {string} message @param {string} name
+ */
+const namesOption = (message, name) =>
+  new RegExp(name.includes("_") ? `\\b${name}\\b` : `"${name}"|\\b${name}(=| option\\b)`)
+    .test(message);
+
+/**
  * The options that the message names, and those given so far, come first; the rest are folded away.
  * @param {string} collection @param {string} message @param {Record<string, string>} given
  */
 function optionFields(collection, message, given) {
-  const words = message.split(/\W+/);
   const fields = uploadOptions(collection).map(({ name, description, schema }) => {
     const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
     const control = choices
       ? h("select", {}, options([["", "Default"], ...choices]))
       : h("input", { autocapitalize: "off" });
     Object.assign(control, { name, title: description, value: given[name] ?? "" });
-    const named = Boolean(given[name]) || (name !== "name" && words.includes(name));
+    const named = Boolean(given[name]) || namesOption(message, name);
     return { named, element: labelled(capital(name.replace(/_/g, " ")), control) };
   });
   const group = (/** @type {boolean} */ named) =>

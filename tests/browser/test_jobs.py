@@ -89,3 +89,19 @@ def test_a_failure_is_told_in_the_servers_words(server, visit):
     expect(page.get_by_role("alert")).to_have_text(
         server.get("/v1/jobs/job_0", 404).json()["detail"]
     )
+
+
+def test_one_epoch_has_one_tick_and_a_job_that_is_taken_away_says_so_once(own_server, visit):
+    recordings = [own_server.upload(ui.clip(), name="clip.raw")["id"]]
+    job = own_server.run_job(type="train", recordings=recordings, epochs=1)
+    path = f"/v1/jobs/{job['id']}"
+    own_server.patch(path, json={"shared": True})
+    reader = own_server.user("ada")
+    page = visit(reader, f"jobs/{job['id']}", failures="404")
+    expect(page.locator(".plot circle")).to_have_count(2)
+    expect(page.locator(".plot text[text-anchor=middle]")).to_have_text(["1"])
+
+    with page.expect_response(lambda answer: answer.url.endswith("/losses") and not answer.ok):
+        own_server.patch(path, json={"shared": False})
+    expect(page.get_by_text(reader.get(path, 404).json()["detail"])).to_have_count(1)
+    expect(page.locator(".losses [role=alert]")).to_have_count(0)

@@ -50,6 +50,21 @@ def test_windows_listed_out_of_order_are_played_in_the_order_of_time(server, vis
     ui.expect_grids(page, 3)
 
 
+def test_stacks_of_windows_out_of_order_span_their_earliest_to_their_latest(server, visit):
+    recordings = [server.upload(ui.clip(), name="clip.raw")["id"]]
+    window = {"duration_us": 5000, "ends_us": [50_000, 20_000, 90_000, 10_000, 30_000]}
+    job = server.run_job(type="encode", recordings=recordings, window=window, stack=2)
+    page = visit(server, f"jobs/{job['id']}")
+    expect(field(page, "Time")).to_have_attribute("max", "84999")
+    for grid, start_us, end_ms in ((2, 0, 85), (1, 10_000, 45), (3, 20_000, 25)):
+        ui.expect_grids(page, grid)
+        expect(field(page, "Time")).to_have_value(str(start_us))
+        expect(page.locator(".caption")).to_contain_text(f"to {end_ms}.")
+        button(page, "Next grid").click()
+    field(page, "Time").fill("12000")
+    ui.expect_grids(page, 1)
+
+
 def test_clips_are_played_side_by_side_past_those_without_grids(server, visit):
     starts = {"bikes/a.raw": 0, "cars/b.raw": 900_000, "cars/c.raw": 0}
     archive = archives.zip_({name: ui.clip(900, start_us=at) for name, at in starts.items()})

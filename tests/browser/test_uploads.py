@@ -53,6 +53,15 @@ def test_an_ambiguous_file_is_read_again_without_a_second_transfer(own_server, v
     assert names(own_server, "uploads") == []
 
 
+def test_a_refusal_offers_the_options_that_it_names_and_no_mere_words(server, visit):
+    page = visit(server, failures="422")
+    ui.pick(page, {"notes.xyz": b"\0\xff" * 500})
+    expect(field(page, "Uploads").get_by_role("alert")).to_contain_text(
+        "a Prophesee sensor's stream"
+    )
+    expect(field(page, "Uploads").locator("label:visible")).to_have_text(["Format"])
+
+
 def begin_slowly(page, data):
     """Returns once some of the file is sent, with a function that lifts the limit on speed."""
 
