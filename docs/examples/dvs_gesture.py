@@ -17,6 +17,8 @@ from typing import Any
 
 import requests
 
+COLUMNS = "class", "startTime_usec", "endTime_usec"
+
 
 def trials(folder: Path) -> Iterator[tuple[str, Path]]:
     """Each recording, with its split."""
@@ -30,16 +32,20 @@ def gestures(recording: Path) -> list[dict[str, Any]]:
     """The recording's labelled time ranges."""
     labels = recording.with_name(f"{recording.stem}_labels.csv")
     with labels.open(encoding="utf-8-sig", newline="") as file:
-        return [
-            {
-                # Classes are sorted as text, so two digits keep 10 and 11 after 9.
-                "class": f"{int(row['class']):02}",
-                "t_start_us": int(row["startTime_usec"]),
-                "t_end_us": int(row["endTime_usec"]),
-            }
-            for row in csv.DictReader(file, skipinitialspace=True)
-            if any(row.values())
-        ]
+        rows = csv.DictReader(file, restval="", skipinitialspace=True)
+        try:
+            found = [[int(row[name]) for name in COLUMNS] for row in rows if any(row.values())]
+        except KeyError:
+            sys.exit(f"{labels}: the first line must name the columns {','.join(COLUMNS)}")
+        except ValueError as error:
+            sys.exit(f"{labels}, line {rows.line_num}: a value is not a whole number ({error})")
+    if not found:
+        sys.exit(f"{labels} labels nothing, so {recording.name} would be left out")
+    # Classes are sorted as text, so two digits keep 10 and 11 after 9.
+    return [
+        {"class": f"{label:02}", "t_start_us": start, "t_end_us": end}
+        for label, start, end in found
+    ]
 
 
 def created(answer: requests.Response, what: str) -> Any:

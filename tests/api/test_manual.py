@@ -309,6 +309,10 @@ def dvs_gesture(desk, text):
     dataset = json.loads(desk.sh(text))
     assert (dataset["clips"], dataset["classes"]) == (2, ["01"])
 
+    for rows, cause in (("", "labels nothing"), ("1,0,9\n2,n/a,9\n", "line 3")):
+        (folder / "test_labels.csv").write_text("class,startTime_usec,endTime_usec\n" + rows)
+        assert re.search(f"test_labels.csv.*{cause}", desk.sh(f"! {text.strip()} 2>&1"))
+
 
 # denoise.md
 
