@@ -8,6 +8,7 @@ import gzip
 import hashlib
 import json
 import re
+import runpy
 import shutil
 from collections import defaultdict
 
@@ -28,7 +29,7 @@ EXEMPT = {"install.md", "cluster.md"}
 
 # (page, phrase): why it cannot run here, and the file that covers it.
 ELSEWHERE = {
-    ("accuracy.md", "classify.py"): ("needs PyTorch", "tests/reference/test_classify_example.py"),
+    ("accuracy.md", "classify.py"): ("needs PyTorch", "tests/api/test_manual.py"),
     ("development.md", "-m pytest"): ("runs these very tests", "scripts/test.mk"),
     ("operations.md", "proxy_pass"): ("configures nginx", "tests/api/test_proxy.py"),
 }
@@ -238,6 +239,26 @@ def encoding_the_splits(desk, text):
     labelled_archive(desk, "n-cars")
     desk.sh(text)
     assert labels_of(desk / "train.h5") == labels_of(desk / "test.h5") == ["background", "cars"]
+
+
+@pytest.mark.torch
+def test_classifying_the_splits(tmp_path, monkeypatch, capsys):
+    timm = pytest.importorskip("timm")
+    _, install, *commands = block_with("accuracy.md", "classify.py").text.splitlines()
+    pinned = "".join(file.read_text() for file in (ROOT / "tests" / "requirements").iterdir())
+    assert set(install.split()[2:]) <= set(re.findall(r"([\w-]+)==", pinned))
+    with Desk(tmp_path) as desk:
+        encoding_the_splits(desk, block_with("accuracy.md", "--split train").text)
+        # A tiny network with random weights, so that nothing is downloaded.
+        timm.models.save_for_hf(timm.create_model("test_resnet"), desk / "tiny")
+    # In this process, because each new one would spend seconds on importing PyTorch.
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
+    for command in commands:
+        _, script, *arguments = command.split()
+        monkeypatch.setattr("sys.argv", [script, *arguments, "--backbone", "local-dir:tiny"])
+        runpy.run_path(script, run_name="__main__")
+        assert re.search(r"accuracy per clip: [\d.]+ of 2\n", capsys.readouterr().out)
 
 
 # cli.md
