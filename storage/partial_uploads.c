@@ -10,7 +10,7 @@
 #include "storage/files.h"
 #include "storage/retries.h"
 
-#define FOLDER "%s/" STORE_UPLOADS
+#define FOLDER "%s/" FILES_UPLOADS
 #define FOLDER_NOUN "the folder of uploads"
 #define DOCUMENT                                                                                   \
     "json_object('id', id, 'name', name, 'owner', owner, 'offset', received, 'length', length,"    \
@@ -18,11 +18,11 @@
 #define VISIBLE "(?1 IS NULL OR owner = ?1)"
 
 char *partial_path(const Store *store, const char *id, Error *err) {
-    return text_format(err, FOLDER "/%s", store->path, id);
+    return text_format(err, FOLDER "/%s", store->files, id);
 }
 
 static bool sync_folder(const Store *store, Error *err) {
-    AUTO(free) char *folder = text_format(err, FOLDER, store->path);
+    AUTO(free) char *folder = text_format(err, FOLDER, store->files);
     return folder && file_sync(folder, FOLDER_NOUN, err);
 }
 
@@ -34,7 +34,7 @@ static bool fail_missing(const char *id, Error *err) {
 }
 
 static bool create_file(const Store *store, const char *path, Error *err) {
-    AUTO(free) char *folder = text_format(err, FOLDER, store->path);
+    AUTO(free) char *folder = text_format(err, FOLDER, store->files);
     TRY(folder && file_make_folder(folder, FOLDER_NOUN, err));
     AUTO(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -81,7 +81,7 @@ json_t *partial_add(const Store *store, const Creator *creator, const NewUpload 
 }
 
 bool partial_sweep_empty(const Store *store, Error *err) {
-    AUTO(free) char *path = text_format(err, FOLDER, store->path);
+    AUTO(free) char *path = text_format(err, FOLDER, store->files);
     TRY(path);
     AUTO(closedir) DIR *folder = opendir(path);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {

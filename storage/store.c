@@ -9,36 +9,51 @@
 
 #include "common/text.h"
 #include "storage/files.h"
+#include "storage/mounts.h"
+#include "storage/store_files.h"
 
-#define NO_DATABASE                                                                                \
-    "there are stored files, but the database that describes them is missing; restore it, or "     \
-    "choose another data folder"
+static bool fail_without_database(const Store *store, Error *err) {
+    FAIL(err, ERR_CONFLICT,
+         "there are stored files in %s, but the database that describes them is missing; restore "
+         "it, name the data folder that has it, or choose other folders",
+         store->files);
+}
+
+// SQLite's log needs memory and locks that are shared, which these do not promise.
+static bool check_database_is_local(const char *path, Error *err) {
+    AUTO(free) char *catalogue = text_format(err, "%s/" STORE_CATALOGUE, path);
+    TRY(catalogue);
+    const char *type = mount_network_type(catalogue);
+    if (type)
+        FAIL(err, ERR_INVALID,
+             "it is on %s, where SQLite can corrupt the database; give --data a folder on a local "
+             "disk, and `serve --files` one on %s. If it is in use, first move its " STORE_CATALOGUE
+             "/ and admin.token to the local one, and give --files its " STORE_FILES "/",
+             type, type);
+    return true;
+}
+
+// Tasks get their paths in JSON.
+static bool is_utf8(const char *path) {
+    return !u8_check((const uint8_t *)path, strlen(path));
+}
 
 static bool open_folder(Store *store, const char *path, StoreAccess access, Error *err) {
     TRY(access < STORE_CREATE || file_make_folder(path, "it", err));
     if (!(store->path = realpath(path, nullptr)))
         FAIL_ERRNO(err, "cannot find it");
-    // Tasks get their paths in JSON.
-    if (u8_check((const uint8_t *)store->path, strlen(store->path)))
+    if (!is_utf8(store->path))
         FAIL(err, ERR_INVALID, "its path is not UTF-8; choose another");
     if ((store->fd = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         FAIL_ERRNO(err, "cannot open it");
     return true;
 }
 
-static bool find_stored_files(const Store *store, bool *any, Error *err) {
-    AUTO(free) char *path = text_format(err, "%s/" STORE_BLOBS, store->path);
-    TRY(path);
-    bool listable = access(path, R_OK) == 0;
-    if (!listable && errno != ENOENT)
-        FAIL_ERRNO(err, "cannot read " STORE_BLOBS);
-    *any = listable && !file_folder_is_empty(path);
-    return true;
-}
-
 // Comes before anything is created, so that a new database never stands in for a lost one.
-static bool check_database_exists(const Store *store, StoreAccess access, bool has_files,
-                                  Error *err) {
+static bool check_database_exists(const Store *store, StoreAccess access, Error *err) {
+    // The files are looked for first: a server that is starting makes them last.
+    bool has_files;
+    TRY(store_files_any(store, &has_files, err));
     struct stat info = {};
     if (fstatat(store->fd, STORE_DATABASE, &info, 0) != 0 && errno != ENOENT)
         FAIL_ERRNO(err, "cannot read " STORE_DATABASE);
@@ -47,27 +62,21 @@ static bool check_database_exists(const Store *store, StoreAccess access, bool h
     if (faccessat(store->fd, STORE_BACKUP_MARK, F_OK, 0) == 0)
         FAIL(err, ERR_CONFLICT, "it is an unfinished backup; run `event-lstm backup` to it again");
     if (has_files)
-        FAIL(err, ERR_CONFLICT, NO_DATABASE);
+        return fail_without_database(store, err);
     if (access < STORE_CREATE)
         FAIL(err, ERR_NOT_FOUND, "it holds no database; name the folder that the server uses");
     return true;
 }
 
-static bool make_private_folder(const Store *store, const char *name, Error *err) {
-    AUTO(free) char *path = text_format(err, "%s/%s", store->path, name);
-    TRY(path && file_make_folder(path, name, err));
-    if (chmod(path, 0700) != 0)
-        FAIL_ERRNO(err, "cannot make %s private", name);
-    return true;
-}
-
-static bool make_folders(const Store *store, Error *err) {
+static bool make_catalogue(const Store *store, const char *path, Error *err) {
     // A folder that holds other things, or is another account's, keeps its mode. All that we put
     // into it is private by itself.
     if (file_folder_is_empty(store->path))
         chmod(store->path, 0700);
-    return make_private_folder(store, STORE_FILES, err) &&
-           make_private_folder(store, STORE_CATALOGUE, err);
+    TRY(file_make_folder(path, STORE_CATALOGUE, err));
+    if (chmod(path, 0700) != 0)
+        FAIL_ERRNO(err, "cannot make " STORE_CATALOGUE " private");
+    return true;
 }
 
 // What a server adds to a backup is nowhere else, so no later backup may replace it.
@@ -82,14 +91,20 @@ static bool stop_being_a_backup(const Store *store, Error *err) {
     return true;
 }
 
-// Unlike flock(), this lock is not shared with a child that is starting as the server is killed.
+// Unlike flock(), this lock is not shared with a child that is starting as the server is killed. It
+// is with the files, so that it holds against another data folder's server, on any machine.
 static bool lock_out_other_servers(Store *store, Error *err) {
-    store->lock_fd = openat(store->fd, STORE_SERVER_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (store->lock_fd >= 0 && lockf(store->lock_fd, F_TLOCK, 0) == 0)
+    AUTO(free) char *path = text_format(err, "%s/" FILES_LOCK, store->files);
+    TRY(path);
+    if ((store->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        FAIL_ERRNO(err, "cannot open %s", path);
+    if (lockf(store->lock_fd, F_TLOCK, 0) == 0)
         return true;
-    if (store->lock_fd >= 0 && (errno == EAGAIN || errno == EACCES))
-        FAIL(err, ERR_CONFLICT, "another server is using it; stop that one, or choose another");
-    FAIL_ERRNO(err, "cannot lock it");
+    if (errno == EAGAIN || errno == EACCES)
+        FAIL(err, ERR_CONFLICT,
+             "another server is using its files, in %s; stop that one, or choose another folder",
+             store->files);
+    FAIL_ERRNO(err, "cannot lock %s, which needs a file system that is mounted with locks", path);
 }
 
 // Not for the server itself, whose lock would go with the descriptor.
@@ -110,15 +125,19 @@ static bool migrate(const Store *store, StoreAccess access, Error *err) {
     return database_migrate(writer, err);
 }
 
-bool store_read_id(char id[ID_SIZE], int fd, Error *err) {
+bool store_read_id(char id[ID_SIZE], const char *files, Error *err) {
     memset(id, 0, ID_SIZE);
-    AUTO(close) int id_fd = openat(fd, STORE_ID, O_RDONLY | O_CLOEXEC);
-    if (id_fd < 0 ? errno != ENOENT : read(id_fd, id, ID_SIZE - 1) < 0)
-        FAIL_ERRNO(err, "cannot read " STORE_ID);
+    AUTO(free) char *path = text_format(err, "%s/" FILES_ID, files);
+    TRY(path);
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 ? errno != ENOENT : read(fd, id, ID_SIZE - 1) < 0)
+        FAIL_ERRNO(err, "cannot read %s", path);
     return true;
 }
 
-static bool check_store_id(const Store *store, bool has_files, Error *err) {
+static bool check_store_id(const Store *store, Error *err) {
+    bool has_files; // first, as above
+    TRY(store_files_any(store, &has_files, err));
     int schema;
     AUTO(database_release) Connection *reader = database_read(store->database, err);
     TRY(reader && database_schema(reader, &schema, err));
@@ -126,43 +145,68 @@ static bool check_store_id(const Store *store, bool has_files, Error *err) {
         schema > 0 ? sql_value(reader, "SELECT json_quote(id) FROM store", NO_PARAMETERS, err)
                    : json_null();
     char id[ID_SIZE];
-    TRY(expected && store_read_id(id, store->fd, err));
-    if (json_is_null(expected) && has_files)
-        FAIL(err, ERR_CONFLICT, NO_DATABASE);
-    if (json_is_string(expected) && strcmp(id, json_string_value(expected)) != 0)
+    TRY(expected && store_read_id(id, store->files, err));
+    if (json_is_null(expected))
+        return !has_files || fail_without_database(store, err);
+    if (!id[0] && !has_files)
         FAIL(err, ERR_CONFLICT,
-             "the database and the stored files do not belong together (the database has store id "
+             "its files are not in %s; mount them, give `serve --files` their place, or restore a "
+             "backup",
+             store->files);
+    if (strcmp(id, json_string_value(expected)) != 0)
+        FAIL(err, ERR_CONFLICT,
+             "the database and the files in %s do not belong together (the database has store id "
              "%s, the files have %s); restore both from one backup",
-             json_string_value(expected), id[0] ? id : "none");
+             store->files, json_string_value(expected), id[0] ? id : "none");
     return true;
 }
 
-static bool open_parts(Store *store, const char *path, StoreAccess access, Error *err) {
-    // The files are looked for first: a server that is starting makes them last.
-    bool has_files;
-    TRY(open_folder(store, path, access, err) && find_stored_files(store, &has_files, err) &&
-        check_database_exists(store, access, has_files, err));
-    TRY(access < STORE_CREATE || make_folders(store, err));
-    TRY(access < STORE_SERVE ||
-        (stop_being_a_backup(store, err) && lock_out_other_servers(store, err)));
-    AUTO(free) char *catalogue = text_format(err, "%s/" STORE_CATALOGUE, store->path);
-    TRY(catalogue && (store->database = database_open(catalogue, access == STORE_READ, err)));
-    TRY(check_store_id(store, has_files, err));
-    TRY(access == STORE_READ || migrate(store, access, err));
-    if (access < STORE_SERVE)
-        return true;
-    AUTO(free) char *files = text_format(err, "%s/" STORE_FILES, store->path);
-    return files && (store->blobs = blobs_open(files, store->database, err));
+static bool find_parts(Store *store, const char *path, const char *files, StoreAccess access,
+                       Error *err) {
+    // Reading is allowed anywhere: backups are kept on shares, and are a way off one.
+    TRY(access == STORE_READ || check_database_is_local(path, err));
+    TRY(open_folder(store, path, access, err) && store_files_choose(store, files, err));
+    if (!is_utf8(store->files))
+        FAIL(err, ERR_INVALID, "the path of its files is not UTF-8; choose another");
+    return check_database_exists(store, access, err);
 }
 
-Store *store_open_for(const char *path, StoreAccess access, Error *err) {
+// The id is checked again under the lock, as another server may have claimed the files meanwhile.
+static bool take_files(Store *store, Error *err) {
+    return lock_out_other_servers(store, err) && check_store_id(store, err) &&
+           store_files_link(store, err);
+}
+
+// Nothing is made among the files until they are known to be the database's. An empty mount point
+// stays empty.
+static bool open_parts(Store *store, StoreAccess access, Error *err) {
+    AUTO(free) char *catalogue = text_format(err, "%s/" STORE_CATALOGUE, store->path);
+    TRY(catalogue && (access < STORE_CREATE || make_catalogue(store, catalogue, err)));
+    TRY(access < STORE_SERVE || stop_being_a_backup(store, err));
+    TRY(store->database = database_open(catalogue, access == STORE_READ, err));
+    TRY(check_store_id(store, err));
+    TRY(access < STORE_CREATE || store_files_create(store, err));
+    TRY(access < STORE_SERVE || take_files(store, err));
+    TRY(access == STORE_READ || migrate(store, access, err));
+    return access < STORE_SERVE || (store->blobs = blobs_open(store->files, store->database, err));
+}
+
+static Store *open_store(const char *path, const char *files, StoreAccess access, Error *err) {
     umask(0077);
     AUTO(store_close) Store *store = NEW(Store, err);
     TRY(store);
     store->fd = store->lock_fd = -1;
-    if (!open_parts(store, path, access, err))
+    if (!find_parts(store, path, files, access, err) || !open_parts(store, access, err))
         FAIL_CONTEXT(err, "data folder %s", path);
     return TAKE(store);
+}
+
+Store *store_open_for(const char *path, StoreAccess access, Error *err) {
+    return open_store(path, nullptr, access, err);
+}
+
+Store *store_serve(const char *path, const char *files, Error *err) {
+    return open_store(path, files, STORE_SERVE, err);
 }
 
 void store_close(Store *store) {
@@ -172,6 +216,7 @@ void store_close(Store *store) {
     database_close(store->database);
     auto_close(&store->lock_fd);
     auto_close(&store->fd);
+    free(store->files);
     free(store->path);
     free(store);
 }

@@ -1,24 +1,32 @@
-// A data folder: the database in catalogue/ and the blob store in files/.
+// A data folder: the database in catalogue/ and the blob store in files/, which may be a link to
+// another file system.
 #pragma once
 
 #include "storage/blobs.h"
+
+// Names in the folder of files.
+#define FILES_BLOBS "blobs"
+#define FILES_UPLOADS "uploads"
+#define FILES_ID "store-id"
+#define FILES_LOCK "server.lock"
 
 // Paths in a data folder.
 #define STORE_CATALOGUE "catalogue"
 #define STORE_DATABASE STORE_CATALOGUE "/" DATABASE_NAME
 #define STORE_FILES "files"
-#define STORE_BLOBS STORE_FILES "/blobs"
+#define STORE_BLOBS STORE_FILES "/" FILES_BLOBS
 #define STORE_SCRATCH STORE_FILES "/scratch"
-#define STORE_UPLOADS STORE_FILES "/uploads"
-#define STORE_ID STORE_FILES "/store-id"
-#define STORE_SERVER_LOCK STORE_FILES "/server.lock"
+#define STORE_UPLOADS STORE_FILES "/" FILES_UPLOADS
+#define STORE_ID STORE_FILES "/" FILES_ID
+#define STORE_SERVER_LOCK STORE_FILES "/" FILES_LOCK
 // An empty file, from the start of a backup into this folder until a server opens it. The backup
 // holds its flock() while it writes.
 #define STORE_BACKUP_MARK "event-lstm-backup"
 
 typedef struct {
-    char *path; // absolute
-    int fd;     // the folder
+    char *path;  // absolute
+    char *files; // likewise. Room for what is stored is asked of this one
+    int fd;      // of `path`
     int lock_fd;
     Database *database;
     Blobs *blobs; // the server's alone
@@ -31,13 +39,15 @@ typedef enum {
     STORE_SERVE,  // also locks out other servers, and clears up after the last
 } StoreAccess;
 
-// Sets the umask, so that all that this process and its children create is private.
+// Both set the umask, so that all that this process and its children create is private.
 Store *store_open_for(const char *path, StoreAccess access, Error *err);
+// With STORE_SERVE. `files` is where the files are from now on, or null for where they were last.
+Store *store_serve(const char *path, const char *files, Error *err);
 static inline Store *store_open(const char *path, Error *err) {
-    return store_open_for(path, STORE_SERVE, err);
+    return store_serve(path, nullptr, err);
 }
 void store_close(Store *store);
 DEFINE_AUTO(Store, store_close)
 
-// The id that the files of the data folder `fd` carry; empty before a server's first start.
-bool store_read_id(char id[ID_SIZE], int fd, Error *err);
+// The id that the folder `files` carries; empty before a server's first start.
+bool store_read_id(char id[ID_SIZE], const char *files, Error *err);

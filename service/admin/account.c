@@ -12,10 +12,11 @@
 #include "storage/store.h"
 
 // The folder itself may be another account's than the server's, so what a server made comes first.
+// The files do not count: a share may hide them from root, or show another owner.
 static bool find_owner(struct stat *owner, const char *data) {
     AUTO(close) int fd = open(data, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fstatat(fd, STORE_SERVER_LOCK, owner, AT_SYMLINK_NOFOLLOW) == 0 ||
-           fstatat(fd, STORE_FILES, owner, 0) == 0 || fstat(fd, owner) == 0;
+    return fstatat(fd, STORE_DATABASE, owner, AT_SYMLINK_NOFOLLOW) == 0 ||
+           fstatat(fd, STORE_CATALOGUE, owner, 0) == 0 || fstat(fd, owner) == 0;
 }
 
 static bool give_folder(const char *path, const struct stat *owner, Error *err) {

@@ -21,6 +21,14 @@ static bool holds(const BackupFolder *folder, const char *name) {
     return faccessat(folder->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+static bool is_inside(const char *real_path, const char *folder) {
+    AUTO(free) char *real_folder = realpath(folder, nullptr);
+    TRY(real_folder);
+    size_t length = strlen(real_folder);
+    return strncmp(real_path, real_folder, length) == 0 &&
+           (!real_path[length] || real_path[length] == '/');
+}
+
 // Goes by the nearest part of `path` that exists, so that a refusal creates nothing.
 bool backup_check_outside(const char *path, const char *data, Error *err) {
     AUTO(free) char *real = realpath(path, nullptr);
@@ -32,10 +40,11 @@ bool backup_check_outside(const char *path, const char *data, Error *err) {
         const char *parent = dirname(copy);
         return strcmp(parent, path) == 0 || backup_check_outside(parent, data, err);
     }
-    AUTO(free) char *inside = realpath(data, nullptr);
-    size_t length = inside ? strlen(inside) : 0;
-    if (inside && strncmp(real, inside, length) == 0 && (!real[length] || real[length] == '/'))
-        FAIL(err, ERR_CONFLICT, "it is inside the data folder; choose a place outside");
+    AUTO(free) char *files = text_format(err, "%s/" STORE_FILES, data);
+    TRY(files);
+    if (is_inside(real, data) || is_inside(real, files))
+        FAIL(err, ERR_CONFLICT,
+             "it is inside the data folder or its files; choose a place outside");
     return true;
 }
 
@@ -61,7 +70,8 @@ static bool take_mark(BackupFolder *folder, Error *err) {
 
 static bool check_same_store(const BackupFolder *folder, const Store *store, Error *err) {
     char ours[ID_SIZE], theirs[ID_SIZE];
-    TRY(store_read_id(ours, store->fd, err) && store_read_id(theirs, folder->fd, err));
+    AUTO(free) char *files = text_format(err, "%s/" STORE_FILES, folder->path);
+    TRY(files && store_read_id(ours, store->files, err) && store_read_id(theirs, files, err));
     if (*theirs && strcmp(ours, theirs) != 0)
         FAIL(err, ERR_CONFLICT, "it is a backup of another data folder; choose another");
     return true;

@@ -10,7 +10,7 @@ typedef struct {
     bool is_ours;
 } BackupFolder;
 
-// Refuses a `path` inside the data folder, whether it exists or not.
+// Refuses a `path` inside the data folder or its files, whether it exists or not.
 bool backup_check_outside(const char *path, const char *data, Error *err);
 // Creates the folder or takes over an earlier backup of `store`, and keeps all others out of it.
 BackupFolder *backup_folder_open(const char *path, const Store *store, Error *err);

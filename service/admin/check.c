@@ -56,6 +56,15 @@ void check_report(Check *check, const char *format, ...) {
     check->report(text_printable(line));
 }
 
+void check_report_stray(Check *check, const char *folder, const char *name) {
+    // NFS keeps a deleted file under such a name while it is open.
+    if (strncmp(name, ".nfs", strlen(".nfs")) != 0)
+        check_report(check,
+                     "%s/%s: nothing refers to it; restore a newer database if there is one, or "
+                     "else move the file away",
+                     folder, name);
+}
+
 static int64_t stated_bytes(const json_t *file) {
     return json_integer_value(json_object_get(file, "bytes"));
 }
@@ -135,10 +144,7 @@ static bool check_stray(Check *check, const Store *store, const char *blob, Erro
     bool known = stem > 0 && faccessat(store->fd, scratch, F_OK, 0) == 0;
     TRY(known || database_has_row(store->database, sql, PARAMETERS(blob), &known, err));
     if (!known && faccessat(store->fd, path, F_OK, 0) == 0)
-        check_report(check,
-                     "%s: nothing refers to it; restore a newer database if there is one, or else "
-                     "move the file away",
-                     path);
+        check_report_stray(check, STORE_BLOBS, blob);
     return true;
 }
 
@@ -168,5 +174,6 @@ bool check_store(Check *check, const Store *store, Error *err) {
     json_auto_t *files = read_catalogue(check, store, err);
     TRY(files);
     return json_is_null(files) ||
-           (check_files(check, store, files, err) && check_strays(check, store, files, err));
+           (check_files(check, store, files, err) && check_strays(check, store, files, err) &&
+            check_uploads(check, store, err));
 }

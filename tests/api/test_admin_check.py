@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from support import tus
 from support.admin import blob_of, check, churn, contents, fill, query
 from support.product import Server, run
 from support.serving import blobs, clip, until
@@ -149,3 +150,25 @@ def test_uploads_jobs_and_deletes_raise_no_false_alarm(own_server):
         for _ in range(30):
             check(own_server.data)
         until(lambda: check(own_server.data) and len(rounds) > 30)
+
+
+def test_resumable_uploads_are_held_to_what_was_acknowledged(own_server):
+    data, folder = own_server.data, own_server.data / "files" / "uploads"
+    tus.start(own_server, None)
+    short, lost, ahead = (tus.id_of(tus.finished(own_server, b"12345")) for _ in range(3))
+    (folder / ahead).write_bytes(b"12345 and more that was never acknowledged")
+    (folder / "upl_being_created").touch()
+    (folder / ".nfs0000000000000001").write_bytes(b"deleted, but still open")
+    check(data)
+    truncate(folder / short)
+    (folder / lost).unlink()
+    (folder / "upl_forgotten").write_bytes(b"1")
+    assert {line.partition(";")[0] for line in check(data, expect=1)} == {
+        f"upload {short}: its file has 4 bytes, not 5",
+        f"upload {lost}: its file is missing",
+        "files/uploads/upl_forgotten: nothing refers to it",
+    }
+    tus.patch(own_server, f"/v1/uploads/{short}", 4, b"5")
+    own_server.delete(f"/v1/uploads/{lost}", None, headers=tus.VERSION)
+    (folder / "upl_forgotten").unlink()
+    check(data)
