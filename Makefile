@@ -1,13 +1,16 @@
 # `make` builds $(BUILD)/event-lstm. `make help` lists the other targets.
 
+BUILD ?= build
+
 # Debian 12 and 13 have no GCC 16. There, `make setup` installs their Clang 22.
 GCC := $(shell scripts/find-gcc)
 CLANG := clang-22
+# sudo has a PATH of its own, so `make install` goes on with the compiler that linked the program.
+LAST_CC := $(if $(filter install,$(MAKECMDGOALS)),$(file <$(BUILD)/compiler))
 ifeq ($(origin CC),default)
-CC := $(or $(GCC),$(CLANG))
+CC := $(or $(LAST_CC),$(GCC),$(CLANG))
 endif
 
-BUILD ?= build
 CFLAGS ?= -O2 -g
 # For example SANITIZE=address,undefined; give each setting its own BUILD folder.
 SANITIZE ?=
@@ -16,6 +19,11 @@ PACKAGES := libmicrohttpd jansson hdf5 sqlite3 gnutls liblz4 libzstd expat libar
             matio blosc liblzf zlib
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lbz2 -lunistring -lm
+
+# Stops make in the first recipe that would fail for lack of something.
+MISSING := $(strip $(if $(shell command -v $(firstword $(CC))),,a compiler (GCC 16 or Clang 22)))
+MISSING := $(or $(MISSING),$(if $(filter -ljansson,$(LIBS)),,some libraries))
+NEED_SETUP = $(if $(MISSING),$(error This machine lacks $(MISSING). Run `make setup`, then `make`))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla
 COMPILE := -std=gnu23 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -include common/compiler.h \
@@ -49,18 +57,19 @@ library: $(LIBRARY)
 
 $(BINARY): $(BUILD)/obj/$(MAIN:.c=.o) $(LIBRARY)
 	$(LINK) -o $@ $^ $(LIBS)
+	@for word in $(CC); do command -v -- $$word || echo $$word; done | xargs >$(BUILD)/compiler
 
 $(LIBRARY): $(OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
 $(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
+	@$(NEED_SETUP)mkdir -p $(@D)
 	@echo "CC $<"
 	@$(CC) $(COMPILE) $(call isa_flags,$<) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/generated/openapi.json: openapi.yaml
-	@mkdir -p $(@D)
+	@$(NEED_SETUP)mkdir -p $(@D)
 	@fy-tool --resolve --mode json-oneline $< >$@
 
 $(BUILD)/obj/embedded.o: scripts/embed $(EMBEDDED) $(wildcard migrations models api/dashboard)

@@ -1,0 +1,67 @@
+"""Boots a chroot's own systemd, with a network and a control group of its own."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from support.debian import PATH, output_of
+from support.installed import child_of, wait_for
+
+# systemd-nspawn sees only the new group, and a /run that goes away with it.
+BOOT = """
+echo $$ >"$1/cgroup.procs"
+exec unshare --cgroup --mount --propagation=private sh -ec '
+    mount -t tmpfs tmpfs /run
+    umount --recursive /sys/fs/cgroup
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    exec systemd-nspawn --directory="$1" --boot --private-network --register=no --keep-unit \
+        --machine=event-lstm-test --link-journal=no --console=read-only' sh "$2"
+"""
+
+
+def own_cgroup():
+    mount = output_of("findmnt", "--types=cgroup2", "--first-only", "-no", "TARGET").strip()
+    return Path(mount + Path("/proc/self/cgroup").read_text().split("0::")[-1].strip())
+
+
+class Machine:
+    def __init__(self, chroot, init):
+        self.path = chroot.path
+        self.init = init
+
+    def run(self, script, expect=0):
+        """Runs a script of bash as root, in root's home."""
+        return output_of(
+            *("nsenter", "--all", "--root", "--wd", f"--target={self.init}"),
+            *("bash", "-euo", "pipefail", "-c", f"cd\n{script}"),
+            expect=expect,
+            env={"PATH": PATH, "HOME": "/root", "LANG": "C.UTF-8"},
+        )
+
+
+def find_init(process, log):
+    assert process.poll() is None, log.read_text()
+    try:
+        init = child_of(process.pid)
+        return Path(f"/proc/{init}/root/run/systemd/private").exists() and init
+    except ValueError:  # it has not exactly one child yet
+        return None
+
+
+@contextmanager
+def booted(chroot, log):
+    group = own_cgroup() / f"event-lstm-test-{os.getpid()}"
+    group.mkdir()
+    with log.open("w") as out:
+        command = ["sh", "-ec", BOOT, "sh", group, chroot.root]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+    try:
+        machine = Machine(chroot, wait_for(lambda: find_init(process, log), log.read_text))
+        machine.run("systemctl is-system-running --wait || true")
+        yield machine
+    finally:
+        process.send_signal(signal.SIGTERM)  # which asks for an orderly shutdown
+        process.wait()
+        output_of("find", group, "-type", "d", "-delete")
