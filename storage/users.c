@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-static bool check_name(const char *name, Error *err) {
+bool users_check_name(const char *name, Error *err) {
     AUTO(free) char *printable = text_format(err, "%s", name);
     TRY(printable);
     size_t length = strlen(name);
@@ -21,7 +21,7 @@ static bool check_name(const char *name, Error *err) {
 bool users_add(Connection *writer, const char *name, Error *err) {
     static const char sql[] =
         "SELECT json_quote(name) FROM users WHERE name = ?1 COLLATE NOCASE AND name <> ?1";
-    TRY(check_name(name, err));
+    TRY(users_check_name(name, err));
     json_auto_t *similar = sql_value(writer, sql, PARAMETERS(name), err);
     TRY(similar);
     if (!json_is_null(similar))

@@ -15,6 +15,7 @@ typedef struct {
     const char *key, *fingerprint; // see retries.h; null for none
 } Creator;
 
+bool users_check_name(const char *name, Error *err);
 // Adds the user if it is new. Refuses a name that differs from another's only in letter case.
 bool users_add(Connection *writer, const char *name, Error *err);
 // {"stored_bytes", "queued_jobs", "running_jobs"}

@@ -6,6 +6,7 @@
 #include "service/admin/account.h"
 #include "storage/store.h"
 #include "storage/tokens.h"
+#include "storage/users.h"
 
 #define USAGE "create NAME | list | revoke WHICH"
 
@@ -48,6 +49,7 @@ static bool run(const Arguments *arguments, Error *err) {
         FAIL(err, ERR_INVALID, "the usage is `event-lstm token " USAGE "`");
     if (admin && !creates)
         FAIL(err, ERR_INVALID, "--admin goes with `token create` alone");
+    TRY(!creates || users_check_name(words[1], err));
     TRY(account_adopt(data, nullptr, err));
     AUTO(store_close)
     Store *store = store_open_for(data, creates ? STORE_CREATE : STORE_CHANGE, err);

@@ -76,6 +76,13 @@ def test_a_mistake_creates_nothing_and_echoes_no_token(tmp_path, words):
     assert not contents(tmp_path)
 
 
+def test_a_bad_name_creates_nothing(tmp_path):
+    assert (
+        "a user's name must" in on(tmp_path / "data", "token create " + "n" * 65, expect=2).stderr
+    )
+    assert not contents(tmp_path)
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_mistyped_folder_is_not_created(tmp_path, command):
     assert "cannot find it" in on(tmp_path / "data", command, expect=1).stderr
