@@ -222,12 +222,13 @@ bool task_run_folder(const char *folder, int64_t part, int progress_fd, Error *e
 
 bool task_clear_folder(const char *folder, Error *err) {
     AUTO(closedir) DIR *entries = opendir(folder);
-    if (!entries)
+    int fd = entries ? dirfd(entries) : -1;
+    if (fd < 0)
         FAIL_ERRNO(err, "cannot list the job's folder");
     for (const struct dirent *entry; (entry = readdir(entries));) {
         if (fnmatch(TASK_KEPT_PREFIX "*", entry->d_name, 0) == 0 || entry->d_type == DT_DIR)
             continue;
-        if (unlinkat(dirfd(entries), entry->d_name, 0) != 0 && errno != ENOENT && errno != EISDIR)
+        if (unlinkat(fd, entry->d_name, 0) != 0 && errno != ENOENT && errno != EISDIR)
             FAIL_ERRNO(err, "cannot remove what the job's last try left");
     }
     return true;

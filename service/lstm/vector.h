@@ -106,7 +106,7 @@ INLINE Vec vec_exp2(Vec x) {
 }
 
 // Decaying cells and gradients reach subnormal numbers, which x86 processors handle a hundred times
-// more slowly. They count as zero from FLUSH_SUBNORMALS to the end of its scope.
+// more slowly. They count as zero from FLUSH_SUBNORMALS to the end of its scope, and so on ARM too.
 #ifdef __x86_64__
 INLINE void restore_float_mode(const unsigned *mode) {
     _mm_setcsr(*mode);
@@ -114,6 +114,19 @@ INLINE void restore_float_mode(const unsigned *mode) {
 #define FLUSH_SUBNORMALS                                                                           \
     __attribute__((cleanup(restore_float_mode))) unsigned float_mode = _mm_getcsr();               \
     _mm_setcsr(float_mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON)
+#elif defined(__aarch64__)
+INLINE void restore_float_mode(const uint64_t *mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(*mode) : "memory");
+}
+INLINE uint64_t flush_subnormals() {
+    constexpr uint64_t FLUSH_TO_ZERO = 1 << 24; // FPCR.FZ, for inputs and results alike
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    restore_float_mode(&(uint64_t){mode | FLUSH_TO_ZERO});
+    return mode;
+}
+#define FLUSH_SUBNORMALS                                                                           \
+    [[gnu::cleanup(restore_float_mode), maybe_unused]] uint64_t float_mode = flush_subnormals()
 #else
 #define FLUSH_SUBNORMALS (void)0
 #endif

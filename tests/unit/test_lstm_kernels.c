@@ -1,6 +1,7 @@
 // Every kernel variant that this processor runs, against the reference.
 #include "service/lstm/encoder.h"
 #include "service/lstm/reference.h"
+#include "service/lstm/vector.h"
 #include "tests/support/kernel_gradient.h"
 #include "tests/support/lstm_cases.h"
 
@@ -114,6 +115,16 @@ static void gradients_match_the_reference(void **variant) {
     }
 }
 
+static void subnormals_are_flushed_within_a_scope(void **) {
+    volatile float smallest_normal = 0x1p-126F, half = 0.5F, within, after;
+    {
+        FLUSH_SUBNORMALS;
+        within = smallest_normal * half;
+    }
+    after = smallest_normal * half;
+    assert_true(within == 0 && after > 0);
+}
+
 static void an_unknown_variant_is_refused(void **) {
     setenv("EVENT_LSTM_KERNELS", "mmx", 1);
     assert_null(kernels_in_use(&error));
@@ -139,6 +150,7 @@ int main() {
         ON_EVERY_VARIANT(saturated_gates_match_the_reference),
         ON_EVERY_VARIANT(a_sequence_gives_the_same_bits_alone),
         ON_EVERY_VARIANT(gradients_match_the_reference),
+        cmocka_unit_test(subnormals_are_flushed_within_a_scope),
         cmocka_unit_test(an_unknown_variant_is_refused),
         cmocka_unit_test(a_shape_past_the_limits_is_refused),
     };
