@@ -134,7 +134,8 @@ static bool read_version_5(const Reading *reading, bool big_endian, Error *err) 
     static const ArrayAccess access = {cursor_open, cursor_next, free, nullptr};
     const char *path = source_as_file(reading->source, err);
     TRY(path && mat_check(reading, big_endian, err));
-    Mat_LogInitFunc("", note_complaint);
+    // The message is `char *` in Debian 12's matio, and `const char *` in 13's.
+    Mat_LogInitFunc("", (void *)note_complaint);
     complained = false;
     AUTO(mat) Mat file = {.mat = Mat_Open(path, MAT_ACC_RDONLY)};
     AUTO(arrays) Arrays arrays = {.access = &access, .file = &file};
