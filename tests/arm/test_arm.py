@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 from urllib.parse import parse_qsl
@@ -72,8 +73,10 @@ def test_it_simulates_the_same_scene(both):
 @pytest.mark.parametrize("seeds", [*FORMATS, mat], ids=lambda seeds: seeds.__name__)
 def test_it_reads_the_same_events(both, tmp_path, seeds):
     for seed in seeds():
-        query, content = seed[1:].split(b"\n", 1) if seed.startswith(b"?") else (b"", seed)
+        query, content = re.fullmatch(rb"(?:\?([ -~]*)\n)?(.*)", seed, re.DOTALL).groups(b"")
         options = {"format": seeds.__name__, **dict(parse_qsl(query.decode()))}
+        if options.keys() & {"peek", "name"}:  # which only the fuzz harness takes
+            continue
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         (tmp_path / "seed").write_bytes(content)
         expected, found = both(".npy", "convert", tmp_path / "seed", *flags)
