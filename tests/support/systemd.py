@@ -1,23 +1,25 @@
 """Boots a chroot's own systemd, with a network and a control group of its own."""
 
 import os
+import shlex
 import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.debian import PATH, output_of
+from support.debian import NAMESPACES, PATH, output_of
 from support.installed import child_of, wait_for
 
-# systemd-nspawn sees only the new group, and a /run that goes away with it.
-BOOT = """
+# systemd-nspawn sees only the new group, a process 1 within it, and a /run of its own.
+BOOT = f"""
 echo $$ >"$1/cgroup.procs"
-exec unshare --cgroup --mount --propagation=private sh -ec '
+exec {shlex.join(NAMESPACES)} --mount-proc --cgroup sh -ec '
     mount -t tmpfs tmpfs /run
     umount --recursive /sys/fs/cgroup
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
-    exec systemd-nspawn --directory="$1" --boot --private-network --register=no --keep-unit \
-        --machine=event-lstm-test --link-journal=no --console=read-only' sh "$2"
+    systemd-nspawn --directory="$1" --boot --private-network --register=no --keep-unit \
+        --machine=event-lstm-test --link-journal=no --console=read-only
+    exit' sh "$2"
 """
 
 
@@ -44,9 +46,9 @@ class Machine:
 def find_init(process, log):
     assert process.poll() is None, log.read_text()
     try:
-        init = child_of(process.pid)
+        init = child_of(child_of(child_of(process.pid)))
         return Path(f"/proc/{init}/root/run/systemd/private").exists() and init
-    except ValueError:  # it has not exactly one child yet
+    except (ValueError, FileNotFoundError, ProcessLookupError):  # helpers come and go at first
         return None
 
 
@@ -62,6 +64,7 @@ def booted(chroot, log):
         machine.run("systemctl is-system-running --wait || true")
         yield machine
     finally:
-        process.send_signal(signal.SIGTERM)  # which asks for an orderly shutdown
+        if process.poll() is None:
+            os.kill(child_of(process.pid), signal.SIGKILL)  # and with it, all in its namespace
         process.wait()
         output_of("find", group, "-type", "d", "-delete")

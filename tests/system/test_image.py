@@ -91,7 +91,7 @@ def test_the_first_start_gives_a_protected_server_and_says_how_to_get_in(image, 
         advice = re.findall(f"{EXEC}.*", log.read_text().replace("NAME", "ada"))
         assert advice == manual_block(EXEC).splitlines()
         admin, ada = map(token_from, advice)
-        assert user_of(url, admin)["name"] == "admin"
+        assert user_of(url, admin)["user"] == "admin"
         (tmp_path / "token").write_text(ada)
         assert_does_the_main_job(url, tmp_path / "token", tmp_path)
     image.files.run(health, expect=1)
@@ -99,7 +99,7 @@ def test_the_first_start_gives_a_protected_server_and_says_how_to_get_in(image, 
     assert ada not in log.read_text()
 
     with serving(image.files, start, log) as url:
-        assert user_of(url, ada)["name"] == "ada"
+        assert user_of(url, ada)["user"] == "ada"
 
 
 def test_the_health_check_follows_tls(image, tmp_path):

@@ -65,7 +65,7 @@ def test_the_package_from_install_to_purge(machine):
     machine.run(f"nsenter -m -t {unit_says(machine, 'MainPID')} touch /etc/file", expect=1)
 
     admin, ada = machine.run(manual_block("token create ada --data")).split()[:2]
-    assert json.loads(machine.run(f"curl -sS --oauth2-bearer {ada} {URL}/v1/me"))["name"] == "ada"
+    assert json.loads(machine.run(f"curl -sS --oauth2-bearer {ada} {URL}/v1/me"))["user"] == "ada"
     assert machine.run(f"find {DATA} /var/backups/event-lstm ! -user event-lstm") == ""
 
     machine.run(manual_block("EVENT_LSTM_WORKERS"))
