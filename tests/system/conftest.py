@@ -16,10 +16,10 @@ def with_package(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bootable(with_package, tmp_path_factory):
-    """A Debian with systemd, an admin's tools and the libraries, but no event-lstm."""
+    """A Debian with systemd, an admin's tools, Slurm and the libraries, but no event-lstm."""
     root = tmp_path_factory.mktemp("bootable") / "root"
     with with_package.copy(root) as chroot:
-        chroot.install("systemd dbus sudo make curl jq openssl")
+        chroot.install("systemd dbus sudo make curl jq openssl iproute2 slurmctld slurmd munge")
         chroot.run("dpkg --purge event-lstm; userdel event-lstm")
         yield chroot
 

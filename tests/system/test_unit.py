@@ -15,6 +15,24 @@ pytestmark = pytest.mark.system
 URL = "http://127.0.0.1:8080"
 DATA = "/var/lib/event-lstm"
 TOKEN = f"{DATA}/admin.token"
+SLURM = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=slurm
+StateSaveLocation=/var/lib/slurm/slurmctld
+SlurmdSpoolDir=/var/lib/slurm/slurmd
+SlurmctldPidFile=/run/slurmctld.pid
+SlurmdPidFile=/run/slurmd.pid
+JobCompType=jobcomp/filetxt
+JobCompLoc=/var/log/slurm/jobs
+MailProg=/bin/true
+MpiDefault=none
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SlurmdParameters=config_overrides
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=65536
+PartitionName=main Nodes=ALL Default=YES
+"""
 CURL = f'curl -sS --fail-with-body --oauth2-bearer "$(<{TOKEN})"'
 
 
@@ -135,12 +153,22 @@ def test_tls_with_a_key_that_only_root_reads(machine):
     assert_does_the_main_job(machine, "https://localhost:8443")
 
 
-def test_files_on_a_share(machine):
+def test_jobs_go_from_the_sandbox_to_slurm_over_a_share(machine):
+    machine.path("/etc/slurm/slurm.conf").write_text(SLURM)
+    machine.path("/etc/slurm/cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # lies idle
+    # glibc resolves no IPv4 address for Slurm while 127.0.0.1 is the only one.
     machine.run("""
+        hostname localhost
+        ip address add 127.0.0.2/8 dev lo
+        systemctl start munge slurmctld slurmd
         useradd --system --user-group --uid 777 event-lstm
         install -d -o event-lstm -m 700 /share/event-lstm""")
-    add_drop_in(machine, manual_block("ReadWritePaths"))
+    # The demo's jobs are small enough to stay local otherwise.
+    add_drop_in(
+        machine, manual_block("ReadWritePaths") + "Environment=EVENT_LSTM_SLURM_MIN_CORE_SECONDS=0"
+    )
     install_package(machine)
     assert_does_the_main_job(machine)
+    assert "UserId=event-lstm(777)" in machine.run("cat /var/log/slurm/jobs")
     assert machine.run("find /share/event-lstm/blobs -type f -uid 777") != ""
     machine.run(manual_block("token create ada --data"))
