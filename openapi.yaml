@@ -2152,7 +2152,7 @@ components:
     Job:
       type: object
       required: [id, type, name, status, spec, progress, error, result, artifacts, created_at,
-                 started_at, finished_at, owner, shared, queue_position]
+                 started_at, finished_at, owner, shared, queue_position, slurm]
       properties:
         id: {type: string}
         type: {$ref: "#/components/schemas/JobType"}
@@ -2161,7 +2161,28 @@ components:
         queue_position:
           type: [integer, "null"]
           minimum: 1
-          description: A queued job's place, 1 for the next, if users now take turns one by one.
+          description: >-
+            A queued job's place, 1 for the next, if users now take turns one by one. Jobs for a
+            cluster have a line of their own.
+        slurm:
+          type: [object, "null"]
+          description: Null unless the job was handed to Slurm. From then on its status is `running`.
+          required: [job_ids, state, reason, nodes, parts, parts_done]
+          properties:
+            job_ids:
+              type: array
+              description: Slurm's ids. There are several once a part has been submitted again.
+              items: {type: integer}
+            state:
+              type: string
+              enum: [pending, running, finishing, ended]
+              description: While it is `finishing`, the server waits for its files or joins its parts.
+            reason:
+              type: [string, "null"]
+              description: Why it waits, such as Slurm's `Resources`, or why Slurm cannot be reached.
+            nodes: {type: array, items: {type: string}, description: Where it runs now.}
+            parts: {type: integer, minimum: 1, description: More than 1 for a job array.}
+            parts_done: {type: integer, minimum: 0}
         reused:
           type: boolean
           description: Only in the answer to a spec with `reuse`. Whether the job is an earlier one.
@@ -2205,6 +2226,7 @@ components:
           name: null
           status: succeeded
           queue_position: null
+          slurm: null
           spec:
             type: encode
             recordings: [rec_3f9a1c07d2b84e6548b2d70c1a9f3c07]

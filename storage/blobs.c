@@ -131,8 +131,8 @@ char *job_folder_open(const Blobs *blobs, const char *job_id, Error *err) {
 }
 
 void job_folder_release(const Blobs *blobs, const char *job_id) {
-    static const char sql[] =
-        "SELECT 1 FROM jobs WHERE id = ?1 AND status IN ('queued', 'running')";
+    static const char sql[] = "SELECT 1 FROM jobs WHERE id = ?1 AND status IN ('queued', 'running')"
+                              " UNION ALL SELECT 1 FROM batches WHERE job = ?1";
     Error err;
     bool owned;
     AUTO(free) char *path = job_folder_path(blobs, job_id, &err);

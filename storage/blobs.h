@@ -49,5 +49,6 @@ DEFINE_AUTO(Scratch, scratch_free)
 // Both paths are released with free(). The second makes the folder if it is missing.
 char *job_folder_path(const Blobs *blobs, const char *job_id, Error *err);
 char *job_folder_open(const Blobs *blobs, const char *job_id, Error *err);
-// Removes the folder, unless the job is queued or running. What fails is left for the next start.
+// Removes the folder, unless the job is queued or running, or Slurm may still run a part of it.
+// What fails is left for the next start.
 void job_folder_release(const Blobs *blobs, const char *job_id);

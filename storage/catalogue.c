@@ -18,7 +18,7 @@ enum { MAX_PAGE_BYTES = 16 << 20 };
     " 'owner', owner, 'shared', json(iif(shared, 'true', 'false')),"                               \
     " 'queue_position', CASE status WHEN 'queued' THEN " QUEUE_POSITION " END,"                    \
     " 'progress', json(coalesce(progress, '{\"fraction\":0.0,\"eta_s\":null}')),"                  \
-    " 'error', json(error), 'result', json(result),"                                               \
+    " 'error', json(error), 'result', json(result), 'slurm', json(slurm),"                         \
     " 'artifacts', (SELECT json_group_array(json(document))"                                       \
     "               FROM artifacts INDEXED BY artifacts_by_job WHERE job = jobs.id),"              \
     " 'created_at', created_at, 'started_at', started_at, 'finished_at', finished_at),"            \

@@ -59,11 +59,12 @@ static bool insert_job(Connection *writer, const NewJob *job, SpecText text, cha
              job->max_queued);
     char now[TIMESTAMP_SIZE];
     TRY(sql_run(writer,
-                "INSERT INTO jobs (id, type, name, created_at, spec, recordings, short, owner)"
-                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+                "INSERT INTO jobs (id, type, name, created_at, spec, recordings, short, owner,"
+                " core_seconds, on_cluster) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
                 PARAMETERS(id, json_text_at(job->spec, "type"), json_text_at(job->spec, "name"),
                            clock_timestamp(now), text.spec, text.recordings,
-                           SQL_INTEGER(job->is_short), job->creator.user),
+                           SQL_INTEGER(job->is_short), job->creator.user,
+                           SQL_INTEGER(job->core_seconds), SQL_INTEGER(job->on_cluster)),
                 err));
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         const json_t *needed = json_object_get(job->needs, kind_noun(kind));
@@ -100,22 +101,25 @@ json_t *queue_add(Database *database, const NewJob *job, Error *err) {
 // clang-format off
 #define NEXT_JOB(index, condition)                                                                 \
     "(SELECT (SELECT min(seq) FROM jobs INDEXED BY " index                                         \
-    "         WHERE status = 'queued' AND owner = users.name" condition ") AS oldest"              \
+    "         WHERE status = 'queued' AND owner = users.name"                                      \
+    "         AND on_cluster = CAST(?3 AS INTEGER)" condition ") AS oldest"                        \
     " FROM users WHERE queued > 0 AND oldest IS NOT NULL ORDER BY " TURN_ORDER("users") " LIMIT 1)"
 
 static const char claim_sql[] =
     "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1) WHERE seq = (SELECT"
-    " CASE WHEN count(*) < CAST(?2 AS INTEGER) THEN " NEXT_JOB("jobs_in_line", "")
-    "      WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1)"
+    " CASE WHEN count(*) < CAST(?2 AS INTEGER) THEN " NEXT_JOB("jobs_in_lane", "")
+    "      WHEN count(*) = CAST(?2 AS INTEGER) AND count(*) > max(sum(short), 1) AND ?3 = '0'"
     "      THEN " NEXT_JOB("jobs_by_length", " AND short = 1")
-    " END FROM jobs WHERE status = 'running') RETURNING json_quote(id)";
+    " END FROM jobs WHERE status = 'running' AND on_cluster = ?3) RETURNING json_quote(id)";
 // clang-format on
 
-bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err) {
+bool queue_claim(Database *database, bool on_cluster, size_t workers, char id[ID_SIZE],
+                 Error *err) {
     char now[TIMESTAMP_SIZE];
-    json_auto_t *claimed =
-        database_change(database, COMMIT_LAZY, claim_sql,
-                        PARAMETERS(clock_timestamp(now), SQL_INTEGER((int64_t)workers)), err);
+    json_auto_t *claimed = database_change(
+        database, COMMIT_LAZY, claim_sql,
+        PARAMETERS(clock_timestamp(now), SQL_INTEGER((int64_t)workers), SQL_INTEGER(on_cluster)),
+        err);
     TRY(claimed);
     snprintf(id, ID_SIZE, "%s", json_is_string(claimed) ? json_string_value(claimed) : "");
     return true;
@@ -128,10 +132,37 @@ json_t *queue_needed_model(Database *database, const char *id, Error *err) {
                           PARAMETERS(id), err);
 }
 
-bool queue_recover(Database *database, Error *err) {
+json_t *queue_core_seconds(Database *database, const char *id, Error *err) {
+    return database_query(database, "SELECT core_seconds FROM jobs WHERE id = ?1", PARAMETERS(id),
+                          err);
+}
+
+#define LANE "(core_seconds >= CAST(?1 AS INTEGER))"
+#define QUEUE_AGAIN                                                                                \
+    "UPDATE jobs SET status = 'queued', started_at = NULL, slurm = NULL, on_cluster = " LANE
+
+bool queue_recover(Database *database, int64_t cluster_core_seconds, Error *err) {
     static const char sql[] =
-        "UPDATE jobs SET status = 'queued', started_at = NULL WHERE status = 'running'";
-    json_auto_t *done = database_change(database, COMMIT_LAZY, sql, NO_PARAMETERS, err);
+        QUEUE_AGAIN " WHERE status = 'running' AND id NOT IN (SELECT job FROM batches)"
+                    " OR status = 'queued' AND on_cluster <> " LANE;
+    json_auto_t *done = database_change(database, COMMIT_LAZY, sql,
+                                        PARAMETERS(SQL_INTEGER(cluster_core_seconds)), err);
+    return done != nullptr;
+}
+
+bool queue_hand_back(Database *database, const char *id, int64_t cluster_core_seconds, Error *err) {
+    json_auto_t *done =
+        database_change(database, COMMIT_LAZY, QUEUE_AGAIN " WHERE id = ?2 AND status = 'running'",
+                        PARAMETERS(SQL_INTEGER(cluster_core_seconds), id), err);
+    return done != nullptr;
+}
+
+bool queue_place(Database *database, const char *id, const json_t *place, Error *err) {
+    static const char sql[] = "UPDATE jobs SET slurm = ?2 WHERE id = ?1 AND status = 'running'";
+    AUTO(free) char *text = json_dumps(place, JSON_COMPACT);
+    if (!text)
+        FAIL(err, ERR_NO_MEMORY, "out of memory");
+    json_auto_t *done = database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, text), err);
     return done != nullptr;
 }
 
@@ -163,7 +194,8 @@ json_t *queue_losses(Database *database, const char *id, Error *err) {
 
 static bool set_ending(Connection *writer, const char *id, const Ending *ending, Error *err) {
     static const char sql[] =
-        "UPDATE jobs SET status = ?2, finished_at = ?3, progress = ?4, error = ?5, result = ?6"
+        "UPDATE jobs SET status = ?2, finished_at = ?3, progress = ?4, error = ?5, result = ?6,"
+        " slurm = json_set(slurm, '$.state', 'ended', '$.reason', NULL, '$.nodes', json_array())"
         " WHERE id = ?1 AND status IN ('queued', 'running') RETURNING seq";
     char now[TIMESTAMP_SIZE];
     AUTO(free) char *progress = json_dumps(ending->progress, JSON_COMPACT);

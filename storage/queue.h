@@ -9,7 +9,8 @@ typedef struct {
     Creator creator;
     const json_t *spec;
     const json_t *needs; // an array of ids under the noun of each kind of input
-    bool is_short;
+    int64_t core_seconds;
+    bool is_short, on_cluster;
     bool reuse;         // take the user's like job, if it is unfinished or still has all it made
     int64_t max_queued; // of this user's
 } NewJob;
@@ -18,14 +19,21 @@ typedef struct {
 // and from here on none can be.
 json_t *queue_add(Database *database, const NewJob *job, Error *err);
 
-// Marks the next queued job (turns.h) as running, if fewer than `workers` run; or the next short
-// one, if just so many, and several, run and one is long. `id` is empty if there is none.
-bool queue_claim(Database *database, size_t workers, char id[ID_SIZE], Error *err);
+// Marks the lane's next queued job (turns.h) as running, if fewer than `workers` run there; or the
+// next short local one, if just so many, and several, run and one is long. `id` is empty if there
+// is none.
+bool queue_claim(Database *database, bool on_cluster, size_t workers, char id[ID_SIZE], Error *err);
+json_t *queue_core_seconds(Database *database, const char *id, Error *err);
 // The id of the model that an unfinished job needs, or JSON's null.
 json_t *queue_needed_model(Database *database, const char *id, Error *err);
 
-// Queues again what was running when the server last stopped.
-bool queue_recover(Database *database, Error *err);
+// Queues again what was running when the server last stopped, unless it is on the cluster
+// (batches.h). Queued jobs of at least `cluster_core_seconds` are for the cluster from now on.
+bool queue_recover(Database *database, int64_t cluster_core_seconds, Error *err);
+// The same for one running job.
+bool queue_hand_back(Database *database, const char *id, int64_t cluster_core_seconds, Error *err);
+// Sets a running job's `slurm`.
+bool queue_place(Database *database, const char *id, const json_t *place, Error *err);
 // Counts a crash of a running job, and queues it again if that leaves it a try.
 bool queue_retry(Database *database, const char *id, int max_tries, bool *queued, Error *err);
 

@@ -4,13 +4,21 @@
 
 #define TURN_ORDER(user) user ".running, " user ".turn, " user ".seq"
 
-// The place of a queued row of `jobs`, from 1, if all users now take one turn after another.
+// How many jobs the user `other` has queued in the lane of a row of `jobs`.
 // clang-format off
+#define QUEUED_IN_LANE                                                                             \
+    "(SELECT iif(jobs.on_cluster, count(*), other.queued - count(*))"                              \
+    " FROM jobs theirs INDEXED BY jobs_in_lane"                                                    \
+    " WHERE theirs.status = 'queued' AND theirs.owner = other.name AND theirs.on_cluster = 1)"
+
+// The place of a queued row of `jobs` in its lane, from 1, if all users now take one turn after
+// another.
 #define QUEUE_POSITION                                                                             \
-    "(SELECT 1 + sum(min(other.queued,"                                                            \
+    "(SELECT 1 + sum(min(" QUEUED_IN_LANE ","                                                      \
     "                    ahead + ((" TURN_ORDER("other") ") < (" TURN_ORDER("mine") "))))"         \
-    " FROM (SELECT count(*) AS ahead FROM jobs earlier INDEXED BY jobs_in_line"                    \
+    " FROM (SELECT count(*) AS ahead FROM jobs earlier INDEXED BY jobs_in_lane"                    \
     "       WHERE earlier.status = 'queued' AND earlier.owner = jobs.owner"                        \
-    "       AND earlier.seq < jobs.seq), users mine, users other"                                  \
-    " WHERE mine.name = jobs.owner)"
+    "       AND earlier.on_cluster = jobs.on_cluster AND earlier.seq < jobs.seq),"                 \
+    "      users mine, users other"                                                                \
+    " WHERE mine.name = jobs.owner AND other.queued > 0)"
 // clang-format on

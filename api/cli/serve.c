@@ -45,7 +45,7 @@ static const Field library_fields[] = {
     {},
 };
 
-enum { SERVER_FLAGS, LIBRARY_FLAGS };
+enum { SERVER_FLAGS, LIBRARY_FLAGS, SLURM_FLAGS };
 static const FlagGroup server_flags = {.title = "Network",
                                        .fields = server_fields,
                                        .paths = NAMES("tls_cert", "tls_key"),
@@ -54,6 +54,11 @@ static const FlagGroup library_flags = {.title = "Storage and jobs",
                                         .fields = library_fields,
                                         .paths = NAMES("data"),
                                         .environment = true};
+
+static const FlagGroup slurm_flags = {.title = "Cluster",
+                                      .fields = slurm_fields,
+                                      .paths = NAMES("slurm_binary"),
+                                      .environment = true};
 
 static bool announce_token(Library *library, const char *data, Error *err) {
     bool created;
@@ -95,7 +100,9 @@ static bool run(const Arguments *arguments, Error *err) {
         fields_parse(&network, server_fields, arguments->values[SERVER_FLAGS], err);
     json_auto_t *storage_values =
         fields_parse(&storage, library_fields, arguments->values[LIBRARY_FLAGS], err);
-    TRY(network_values && storage_values);
+    json_auto_t *slurm_values =
+        fields_parse(&storage.slurm, slurm_fields, arguments->values[SLURM_FLAGS], err);
+    TRY(network_values && storage_values && slurm_values);
     if (storage.threads == FIELD_UNSET)
         storage.threads = threads_available();
     // Kernels that cannot run would fail every job, so they fail the start.
@@ -108,6 +115,8 @@ const Command serve_command = {
     .summary = "run the HTTP service",
     .about = "Serves the HTTP API until SIGTERM or Ctrl-C. The first start writes the admin token "
              "to\n" ADMIN_TOKEN_NAME " in the data folder.",
-    .groups = {[SERVER_FLAGS] = &server_flags, [LIBRARY_FLAGS] = &library_flags},
+    .groups = {[SERVER_FLAGS] = &server_flags,
+               [LIBRARY_FLAGS] = &library_flags,
+               [SLURM_FLAGS] = &slurm_flags},
     .run = run,
 };

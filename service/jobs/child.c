@@ -5,22 +5,21 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "service/jobs/reports.h"
+#include "service/jobs/spawn.h"
 #include "storage/files.h"
 
-enum { EXIT_NOT_STARTED = 127, MAX_LINE_BYTES = 4096, CHECK_MS = 250 };
+enum { CHECK_MS = 250 };
 
 struct Child {
     pid_t pid; // 0 once it has been waited for
     int progress_fd;
     char *outcome_path;
-    json_t *last_words;        // why it could not write its outcome
-    char line[MAX_LINE_BYTES]; // progress that has no newline yet
-    size_t line_bytes;
+    Reports reports;
     int status;               // from waitpid()
     double stall_seconds;     // 0 for no limit
     struct timespec cpu_used; // when it was last seen to grow,
@@ -28,39 +27,6 @@ struct Child {
     double deadline_s;        // 0 for none
     bool stalled, overdue;
 };
-
-// Runs in the server's memory, so it makes system calls only.
-[[noreturn]] static void become_task(const char *folder, int progress_fd, pid_t server) {
-    for (int number = 1; number < NSIG; number++)
-        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, nullptr);
-    // A service manager signals every process at once, and the server decides what may finish.
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, nullptr);
-    sigset_t none;
-    sigemptyset(&none);
-    // In a session of its own, a terminal's Ctrl-C reaches only the server, and is no crash.
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server && setsid() >= 0 &&
-        dup2(progress_fd, STDOUT_FILENO) >= 0 &&
-        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
-        close_range(STDERR_FILENO + 1, ~0U, 0);
-        // This path holds the running binary even after an upgrade has replaced its file.
-        execv("/proc/self/exe", (char *[]){"event-lstm", "task", (char *)folder, nullptr});
-    }
-    _exit(EXIT_NOT_STARTED);
-}
-
-// posix_spawn() cannot ask for the parent-death signal, and fork() would copy the page tables.
-static pid_t spawn(const char *folder, int progress_fd) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t server = getpid();
-    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-    if (pid == 0)
-        become_task(folder, progress_fd, server); // NOLINT(clang-analyzer-unix.Vfork)
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return pid;
-}
 
 static bool save_request(const char *folder, const json_t *request, Error *err) {
     AUTO(free) char *path = text_format(err, "%s/" TASK_REQUEST_NAME, folder);
@@ -85,28 +51,13 @@ Child *child_start(const char *folder, const json_t *request, Error *err) {
         FAIL_ERRNO(err, "cannot start a worker process");
     child->progress_fd = ends[0];
     AUTO(close) int write_fd = ends[1];
-    child->pid = spawn(folder, write_fd);
+    // This path holds the running binary even after an upgrade has replaced its file.
+    child->pid = spawn(&(Program){"/proc/self/exe",
+                                  (char *[]){"event-lstm", "task", (char *)folder, nullptr},
+                                  environ, write_fd, STDERR_FILENO});
     if (child->pid < 0)
         FAIL_ERRNO(err, "cannot start a worker process");
     return TAKE(child);
-}
-
-// Reports each whole line that has arrived. False once the child has closed the pipe.
-static bool relay_progress(Child *child, Progress progress) {
-    ssize_t n = TEMP_FAILURE_RETRY(read(child->progress_fd, child->line + child->line_bytes,
-                                        MAX_LINE_BYTES - child->line_bytes));
-    TRY(n > 0);
-    char *start = child->line, *end = start + child->line_bytes + n;
-    for (char *stop; (stop = memchr(start, '\n', (size_t)(end - start))); start = stop + 1) {
-        json_auto_t *report = json_loadb(start, (size_t)(stop - start), 0, nullptr);
-        if (json_object_get(report, "error") && !child->last_words)
-            child->last_words = TAKE(report);
-        if (json_is_object(report) && progress.report)
-            progress.report(progress.context, report);
-    }
-    child->line_bytes = (size_t)(end - start) % MAX_LINE_BYTES; // an overlong line is dropped
-    memmove(child->line, start, child->line_bytes);
-    return true;
 }
 
 static void reap(Child *child) {
@@ -115,19 +66,11 @@ static void reap(Child *child) {
 }
 
 static json_t *read_outcome(const Child *child, Error *err) {
-    int status = child->status;
     json_auto_t *outcome =
-        json_incref(child->last_words) ?: json_load_file(child->outcome_path, 0, nullptr);
-    if (!outcome && WIFSIGNALED(status))
-        FAIL(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", WTERMSIG(status),
-             sigdescr_np(WTERMSIG(status)) ?: "unknown",
-             WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
+        json_incref(child->reports.last_words) ?: json_load_file(child->outcome_path, 0, nullptr);
     if (!outcome)
-        FAIL(err, ERR_CRASHED, "the worker process exited with status %d and no result",
-             WEXITSTATUS(status));
-    const char *code, *detail;
-    if (json_unpack(outcome, "{s{ss ss}}", "error", "code", &code, "detail", &detail) == 0)
-        FAIL(err, error_from_name(code), "%s", detail);
+        LEAVE_AFTER(blame_crash(child_signal(child), WEXITSTATUS(child->status), err));
+    TRY(outcome_check(outcome, err));
     return TAKE(outcome);
 }
 
@@ -161,7 +104,8 @@ json_t *child_finish(Child *child, Progress progress, int stop_fd, Error *err) {
                          !(watched[1].revents & POLLHUP);
         if (child->overdue)
             FAIL(err, ERR_LIMIT, "the worker process has run out of time");
-    } while (!watched[1].revents || relay_progress(child, progress));
+    } while (!watched[1].revents ||
+             reports_read(&child->reports, child->progress_fd, progress) > 0);
     reap(child);
     return read_outcome(child, err);
 }
@@ -186,7 +130,7 @@ void child_free(Child *child) {
         reap(child);
     }
     auto_close(&child->progress_fd);
-    json_decref(child->last_words);
+    json_decref(child->reports.last_words);
     free(child->outcome_path);
     free(child);
 }

@@ -1,5 +1,4 @@
-// Runs a task as a child process of this binary. A task's whole interface is its folder, its
-// progress and a way to stop it, so another executor needs only these functions.
+// Runs a task as a child process of this binary.
 #pragma once
 
 #include "common/memory.h"

@@ -1,7 +1,7 @@
 // Costs are in multiply-adds of the vector kernels, and need be right only to a factor of three.
 #include "service/jobs/cost.h"
 
-static constexpr double SHORT = 1e12; // about ten seconds of one core
+static constexpr double CORE_SECOND = 1e11;
 static constexpr double EVENT = 1e3;
 static constexpr double GRID = 5e5;
 static constexpr double STEP = 1e6;
@@ -31,7 +31,12 @@ static double encoding_cost(const JobSpec *spec, const Extent *extent, const jso
     return extent->events * event + (double)extent->grids * GRID;
 }
 
+double job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model) {
+    double cost =
+        spec->type == JOB_TRAIN ? training_cost(spec, extent) : encoding_cost(spec, extent, model);
+    return cost / CORE_SECOND;
+}
+
 bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model) {
-    return SHORT > (spec->type == JOB_TRAIN ? training_cost(spec, extent)
-                                            : encoding_cost(spec, extent, model));
+    return job_core_seconds(spec, extent, model) < SHORT_JOB_SECONDS;
 }

@@ -1,7 +1,11 @@
-// Tells short jobs from long ones before they run, so that the short need not wait for the long.
+// The size of a job before it runs, so that the short need not wait for the long, nor go to a
+// cluster.
 #pragma once
 
 #include "service/jobs/extent.h"
 
-// `model` describes the job's model, or is null.
+enum { SHORT_JOB_SECONDS = 10 };
+
+// About how long one core would take. `model` describes the job's model, or is null.
+double job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model);
 bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model);

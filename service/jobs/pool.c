@@ -22,7 +22,7 @@ struct Pool {
     pthread_cond_t changed;
     bool maybe_queued, stopping;
     Worker *workers;
-    size_t worker_count; // one more than was asked for, for a short job behind long ones
+    size_t worker_count;
 };
 
 bool attempt_stopped(const Attempt *attempt, int wait_ms) {
@@ -91,9 +91,9 @@ Pool *pool_start(size_t workers, ClaimJob *claim, RunJob *run, void *context, Er
                    .context = context,
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER,
-                   .workers = allocate(workers + 1, sizeof(Worker), err)};
+                   .workers = allocate(workers, sizeof(Worker), err)};
     TRY(pool->workers);
-    while (pool->worker_count <= workers)
+    while (pool->worker_count < workers)
         TRY(add_worker(pool, err));
     return TAKE(pool);
 }

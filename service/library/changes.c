@@ -23,19 +23,48 @@ json_t *job_add(Library *library, const NewJob *new_job, Error *err) {
     return job;
 }
 
-bool job_claim(void *context, char id[ID_SIZE], Error *err) {
-    Library *library = context;
+static void announce_start(Library *library, const char *id) {
+    Database *database = library->store->database;
+    Error err;
+    json_auto_t *job = catalogue_get(database, ANY_VIEWER, KIND_JOB, id, &err);
+    json_auto_t *losses = queue_losses(database, id, &(Error){});
+    if (job && job_has_status(job, "running"))
+        feed_start(library->feed, job, losses);
+    else if (!job && err.code != ERR_NOT_FOUND)
+        feed_lose(library->feed, id);
+}
+
+bool job_claim(Library *library, bool on_cluster, char id[ID_SIZE], Error *err) {
+    int64_t places = on_cluster ? library->options.slurm.max_jobs : library->options.workers;
+    LOCKED(&library->changing);
+    TRY(queue_claim(library->store->database, on_cluster, (size_t)places, id, err));
+    if (*id)
+        announce_start(library, id);
+    return true;
+}
+
+void job_take_up(Library *library, const char *id) {
+    LOCKED(&library->changing);
+    announce_start(library, id);
+}
+
+void job_place(Library *library, const char *id, const json_t *place) {
     Database *database = library->store->database;
     LOCKED(&library->changing);
-    TRY(queue_claim(database, (size_t)library->options.workers, id, err));
-    if (!*id)
-        return true;
-    json_auto_t *job = catalogue_get(database, ANY_VIEWER, KIND_JOB, id, err);
-    json_auto_t *losses = queue_losses(database, id, err);
-    if (job)
-        feed_start(library->feed, job, losses);
-    else
-        feed_lose(library->feed, id);
+    if (!queue_place(database, id, place, &(Error){}))
+        return;
+    json_auto_t *running = feed_progress(library->feed);
+    json_auto_t *job = catalogue_get(database, ANY_VIEWER, KIND_JOB, id, &(Error){});
+    show_progress(job, running);
+    if (job && job_has_status(job, "running"))
+        feed_update(library->feed, job);
+}
+
+bool job_hand_back(Library *library, const char *id, Error *err) {
+    LOCKED(&library->changing);
+    job_keep_losses(library, id);
+    TRY(queue_hand_back(library->store->database, id, cluster_threshold(library), err));
+    announce(library, id);
     return true;
 }
 

@@ -203,6 +203,11 @@ void feed_status(Feed *feed, const json_t *job) {
     publish_status(feed, job);
 }
 
+void feed_update(Feed *feed, const json_t *job) {
+    LOCKED(&feed->mutex);
+    publish_status(feed, job);
+}
+
 void feed_sharing(Feed *feed, const json_t *job) {
     Subject subject = subject_of(job);
     LOCKED(&feed->mutex);

@@ -19,12 +19,13 @@ uint64_t feed_origin(const Feed *feed);
 // `losses` is the curve of its earlier tries, or null.
 void feed_start(Feed *feed, const json_t *job, const json_t *losses);
 void feed_status(Feed *feed, const json_t *job);
+void feed_update(Feed *feed, const json_t *job); // of one that goes on running
 void feed_sharing(Feed *feed, const json_t *job);
 void feed_deleted(Feed *feed, const json_t *job);
 // For a job that has stopped running and could not be read: every listener starts afresh.
 void feed_lose(Feed *feed, const char *job_id);
 
-// Takes a line of a task's progress.
+// Takes a line of a task's progress. Without an "eta_s", it gets one by the time since the start.
 void feed_report(Feed *feed, const char *job_id, const json_t *report);
 // Reports are dropped while a job is held, so that it ends as its listeners last saw it.
 void feed_hold(Feed *feed, const char *job_id, bool is_held);

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "service/jobs/pool.h"
+#include "service/library/cluster.h"
 #include "service/library/feed.h"
 #include "service/library/intake.h"
 #include "service/library/janitor.h"
@@ -14,7 +15,8 @@
 struct Library {
     LibraryOptions options;
     Store *store;
-    Pool *pool;
+    Pool *pool; // of the local jobs
+    Cluster *cluster;
     Feed *feed;
     pthread_mutex_t changing; // see changes.c
     Janitor *janitor;
@@ -27,6 +29,10 @@ struct Library {
     LIST_HEAD(, Waiter) waiters;
     Intake intake;
 };
+
+// library.c
+// To be called after a job has been queued.
+void wake_workers(Library *library);
 
 // callers.c
 // The caller as the catalogue's `viewer`, and as the creator of an object.
@@ -94,12 +100,30 @@ bool resumable_sweep(Library *library, Error *err);
 // builtin.c
 bool register_builtin_models(Library *library, Error *err);
 
-// run.c: the pool's RunJob.
+// run.c
+// The local pool's RunJob. The rest are its steps, which the cluster's workers take too.
 void run_job(void *library, const Attempt *attempt);
+// The job. ERR_CONFLICT if it has been cancelled.
+json_t *job_to_run(Library *library, const Attempt *attempt, Error *err);
+// Its task's request, without limits.
+json_t *job_request(Library *library, json_t *job, Error *err);
+// Adds the limits to `request`, and returns the task's outcome. The child is gone by then.
+json_t *job_run_child(const Caller *owner, const Attempt *attempt, json_t *request,
+                      const char *folder, Progress progress, Error *err);
+// Ends the job as succeeded, with the outcome's files from `folder`.
+bool job_publish(Library *library, const char *folder, const json_t *job, json_t *outcome,
+                 Error *err);
+// Records a failed try, unless the attempt is stopped. Whether this ended the job.
+bool job_fail(Library *library, const Attempt *attempt, Error cause, bool retry_crash);
 
 // changes.c: the calls of storage/queue.h and storage/catalogue.h, and the feed's news of them.
 json_t *job_add(Library *library, const NewJob *new_job, Error *err);
-bool job_claim(void *library, char id[ID_SIZE], Error *err);
+bool job_claim(Library *library, bool on_cluster, char id[ID_SIZE], Error *err);
+// For a job that has been on the cluster since before this server started.
+void job_take_up(Library *library, const char *id);
+// A failure is let pass: the job then shows its last place.
+void job_place(Library *library, const char *id, const json_t *place);
+bool job_hand_back(Library *library, const char *id, Error *err);
 // A failure is let pass: on a full disk, the job's own record matters more than its curve.
 void job_keep_losses(Library *library, const char *id);
 bool job_retry(Library *library, const char *id, int max_tries, bool *queued, Error *err);

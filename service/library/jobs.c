@@ -60,8 +60,10 @@ json_t *library_submit_job(const Caller *caller, const json_t *request, Error *e
                       .max_queued = library->options.max_queued_jobs};
     json_auto_t *spec = job_spec_resolve(request, &lookup, &new_job.is_short, err);
     TRY(new_job.spec = spec);
+    new_job.core_seconds = new_job.is_short ? 0 : 1'000'000'000;
+    new_job.on_cluster = new_job.core_seconds >= cluster_threshold(library);
     json_t *job = job_add(library, &new_job, err);
-    pool_wake(library->pool);
+    wake_workers(library);
     return job;
 }
 
@@ -115,6 +117,7 @@ json_t *library_cancel_job(const Caller *caller, const char *id, Error *err) {
     TRY(before);
     if (job_end(library, id, (Ending){.status = "cancelled"}, err)) {
         pool_cancel(library->pool, id);
+        cluster_cancel(library->cluster, id);
         job_folder_release(library->store->blobs, id);
         wake_waiters(library, id);
     } else {

@@ -9,6 +9,15 @@
 // Enough that a small upload seldom waits for large ones, even on a small machine.
 enum { MIN_IMPORT_SLOTS = 4 };
 
+static bool claim_local_job(void *library, char id[ID_SIZE], Error *err) {
+    return job_claim(library, false, id, err);
+}
+
+void wake_workers(Library *library) {
+    pool_wake(library->pool);
+    cluster_wake(library->cluster);
+}
+
 Library *library_open(const LibraryOptions *options, Error *err) {
     AUTO(library_close) Library *library = NEW(Library, err);
     TRY(library);
@@ -22,12 +31,15 @@ Library *library_open(const LibraryOptions *options, Error *err) {
         FAIL_ERRNO(err, "cannot open the library");
     TRY(library->store = store_open(options->data, err));
     Database *database = library->store->database;
-    TRY(register_builtin_models(library, err) && queue_recover(database, err));
+    TRY(register_builtin_models(library, err));
+    TRY(library->cluster = cluster_start(library, err));
+    TRY(queue_recover(database, cluster_threshold(library), err));
     TRY(partial_sweep_empty(library->store, err));
     TRY(library->feed = feed_create(err));
-    TRY(library->pool = pool_start((size_t)options->workers, job_claim, run_job, library, err));
+    size_t workers = (size_t)options->workers + 1; // for a short job behind long ones
+    TRY(library->pool = pool_start(workers, claim_local_job, run_job, library, err));
     TRY(library->janitor = janitor_start(library, err));
-    pool_wake(library->pool);
+    wake_workers(library);
     return TAKE(library);
 }
 
@@ -42,6 +54,7 @@ void library_drain(Library *library) {
     wake_waiters(library, nullptr);
     feed_close(library->feed);
     pool_stop(library->pool);
+    cluster_stop(library->cluster);
 }
 
 void library_stop(Library *library) {
@@ -54,6 +67,7 @@ void library_close(Library *library) {
         return;
     stop_imports(library);
     janitor_free(library->janitor);
+    cluster_free(library->cluster);
     pool_free(library->pool);
     feed_free(library->feed);
     store_close(library->store);

@@ -8,6 +8,7 @@
 #include "common/memory.h"
 #include "service/events/export.h"
 #include "service/options/fields.h"
+#include "service/slurm/options.h"
 #include "storage/files.h"
 #include "storage/kind.h"
 #include "storage/tokens.h"
@@ -31,6 +32,7 @@ typedef struct {
     int64_t max_upload_bytes;
     ImportLimits import;
     JobLimits job;
+    SlurmOptions slurm;
     int64_t quota_bytes, max_queued_jobs; // for each user; the first may be FIELD_UNSET
     int64_t artifact_expiry_seconds;      // or FIELD_UNSET
     int64_t upload_expiry_seconds, idempotency_seconds;

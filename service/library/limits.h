@@ -11,7 +11,14 @@ int64_t threads_within(const Library *library, int64_t memory_bytes);
 // Adds "threads" and "limits" to the request of a job whose earlier tries took `spent_s`. Fails if
 // the job has no time or no room left.
 bool limit_job(json_t *request, const Caller *owner, const char *folder, double spent_s,
-               Error *err);
-// Turns the child's failure into one that names a limit, where that is the cause.
-void explain_job_failure(const Library *library, const Child *child, const json_t *request,
+               bool on_cluster, Error *err);
+
+// What is known of a task's end, beside its error.
+typedef struct {
+    int signal; // or 0
+    bool overdue;
+} Death;
+
+// Turns a task's failure into one that names a limit, where that is the cause.
+void explain_job_failure(const Library *library, Death death, const json_t *request,
                          const char *folder, Error *err);

@@ -7,12 +7,11 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "service/jobs/reports.h"
 #include "service/jobs/stopwatch.h"
 #include "service/library/limits.h"
 
-enum { MAX_TRIES = 3 };
-
-static json_t *task_request(Library *library, json_t *job, Error *err) {
+json_t *job_request(Library *library, json_t *job, Error *err) {
     const Caller owner = job_caller(library, job);
     const Store *store = library->store;
     json_t *spec = json_object_get(job, "spec");
@@ -93,8 +92,8 @@ static bool store_products(Products *products, Scratch *scratch, const char *fol
     return scratch_store_from(scratch, folder, names, count, err);
 }
 
-static bool publish(Library *library, const char *folder, const json_t *job, json_t *outcome,
-                    Error *err) {
+bool job_publish(Library *library, const char *folder, const json_t *job, json_t *outcome,
+                 Error *err) {
     const char *id = json_text_at(job, "id");
     AUTO(products_free) Products products = {.owner = job_caller(library, job)};
     AUTO(scratch_free) Scratch *scratch = scratch_create(library->store->blobs, err);
@@ -105,7 +104,9 @@ static bool publish(Library *library, const char *folder, const json_t *job, jso
                      .result = json_object_get(outcome, "result"),
                      .objects = products.objects,
                      .object_count = products.count};
-    return job_end(library, id, ending, err);
+    TRY(job_end(library, id, ending, err));
+    log_entry(LOG_LEVEL_INFO, "job succeeded", json_pack("{ss}", "job", id));
+    return true;
 }
 
 typedef struct {
@@ -118,32 +119,39 @@ static void pass_to_feed(void *context, const json_t *report) {
     feed_report(reporter->feed, reporter->job_id, report);
 }
 
-// Returns the task's outcome. The child is gone by then.
-static json_t *run_task(Library *library, const Attempt *attempt, json_t *job, const char *folder,
-                        Error *err) {
-    const Caller owner = job_caller(library, job);
-    Progress progress = {pass_to_feed, &(Reporter){library->feed, attempt->job_id}};
+json_t *job_run_child(const Caller *owner, const Attempt *attempt, json_t *request,
+                      const char *folder, Progress progress, Error *err) {
     AUTO(stopwatch_stop) Stopwatch stopwatch = stopwatch_start(folder, progress);
-    json_auto_t *request = task_request(library, job, err);
-    TRY(request && limit_job(request, &owner, folder, stopwatch_seconds(&stopwatch), err));
+    TRY(limit_job(request, owner, folder, stopwatch_seconds(&stopwatch), false, err));
     AUTO(child_free) Child *child = child_start(folder, request, err);
     TRY(child);
     json_t *outcome = child_finish(child, stopwatch_progress(&stopwatch), attempt->stop_fd, err);
     if (!outcome)
-        explain_job_failure(library, child, request, folder, err);
+        explain_job_failure(owner->library, (Death){child_signal(child), child_overdue(child)},
+                            request, folder, err);
     return outcome;
 }
 
-static bool try_job(Library *library, const Attempt *attempt, Error *err) {
+json_t *job_to_run(Library *library, const Attempt *attempt, Error *err) {
     json_auto_t *job =
         catalogue_get(library->store->database, ANY_VIEWER, KIND_JOB, attempt->job_id, err);
     TRY(job);
     if (!job_has_status(job, "running"))
         FAIL(err, ERR_CONFLICT, "the job was cancelled");
+    return TAKE(job);
+}
+
+static bool try_job(Library *library, const Attempt *attempt, Error *err) {
+    json_auto_t *job = job_to_run(library, attempt, err);
+    TRY(job);
     AUTO(free) char *folder = job_folder_open(library->store->blobs, attempt->job_id, err);
     TRY(folder && task_clear_folder(folder, err));
-    json_auto_t *outcome = run_task(library, attempt, job, folder, err);
-    if (outcome && publish(library, folder, job, outcome, err))
+    json_auto_t *request = job_request(library, job, err);
+    TRY(request);
+    const Caller owner = job_caller(library, job);
+    Progress progress = {pass_to_feed, &(Reporter){library->feed, attempt->job_id}};
+    json_auto_t *outcome = job_run_child(&owner, attempt, request, folder, progress, err);
+    if (outcome && job_publish(library, folder, job, outcome, err))
         return true;
     task_clear_folder(folder, &(Error){}); // on a full disk, the record needs the room
     return false;
@@ -156,8 +164,9 @@ static void log_failure(LogLevel level, const char *message, const char *id, con
 }
 
 // Queues the job again after a crash, or else fails it.
-static bool record_failure(Library *library, const char *id, Error cause, bool *ended, Error *err) {
-    if (cause.code == ERR_CRASHED) {
+static bool record_failure(Library *library, const char *id, Error cause, bool retry_crash,
+                           bool *ended, Error *err) {
+    if (retry_crash && cause.code == ERR_CRASHED) {
         bool queued;
         TRY(job_retry(library, id, MAX_TRIES, &queued, err));
         if (queued) {
@@ -180,18 +189,13 @@ static bool record_failure(Library *library, const char *id, Error cause, bool *
     return true;
 }
 
-// Whether this ended the job.
-static bool see_through(Library *library, const Attempt *attempt) {
+bool job_fail(Library *library, const Attempt *attempt, Error cause, bool retry_crash) {
     const char *id = attempt->job_id;
-    Error cause, err;
-    if (try_job(library, attempt, &cause)) {
-        log_entry(LOG_LEVEL_INFO, "job succeeded", json_pack("{ss}", "job", id));
-        return true;
-    }
+    Error err;
     bool ended = false;
     // A stopped job needs no record: it is cancelled already, or runs again after the next start.
     for (int wait_ms = 0; !attempt_stopped(attempt, wait_ms); wait_ms = DATABASE_RETRY_MS) {
-        if (record_failure(library, id, cause, &ended, &err))
+        if (record_failure(library, id, cause, retry_crash, &ended, &err))
             return ended;
         log_failure(LOG_LEVEL_ERROR, "cannot record a job's failure", id, &err);
     }
@@ -200,7 +204,8 @@ static bool see_through(Library *library, const Attempt *attempt) {
 }
 
 void run_job(void *library, const Attempt *attempt) {
-    bool ended = see_through(library, attempt);
+    Error cause;
+    bool ended = try_job(library, attempt, &cause) || job_fail(library, attempt, cause, true);
     job_folder_release(((Library *)library)->store->blobs, attempt->job_id);
     if (ended)
         wake_waiters(library, attempt->job_id);
