@@ -43,9 +43,6 @@ typedef enum {
 Store *store_open_for(const char *path, StoreAccess access, Error *err);
 // With STORE_SERVE. `files` is where the files are from now on, or null for where they were last.
 Store *store_serve(const char *path, const char *files, Error *err);
-static inline Store *store_open(const char *path, Error *err) {
-    return store_serve(path, nullptr, err);
-}
 void store_close(Store *store);
 DEFINE_AUTO(Store, store_close)
 

@@ -13,7 +13,10 @@
 
 static const Field library_fields[] = {
     {FIELD(LibraryOptions, data, FIELD_TEXT), .fallback = "event-lstm-data",
-     .help = "the folder that holds all that the server stores; created if it is missing"},
+     .help = "the server's folder, on a local disk; created if it is missing"},
+    {FIELD(LibraryOptions, files, FIELD_TEXT),
+     .help = "keep all but the database here, as on a share (default: where they were last, at "
+             "first files/ in the data folder)"},
     {FIELD(LibraryOptions, workers, FIELD_INTEGER), .fallback = "2", .min = 1, .max = 256,
      .help = "jobs that run at once, and one more short one beside long ones"},
     {FIELD(LibraryOptions, threads, FIELD_INTEGER), .min = 1, .max = MAX_THREADS,
@@ -52,7 +55,7 @@ static const FlagGroup server_flags = {.title = "Network",
                                        .environment = true};
 static const FlagGroup library_flags = {.title = "Storage and jobs",
                                         .fields = library_fields,
-                                        .paths = NAMES("data"),
+                                        .paths = NAMES("data", "files"),
                                         .environment = true};
 
 static const FlagGroup slurm_flags = {.title = "Cluster",

@@ -18,7 +18,7 @@ bool check_upload_size(const Library *library, uint64_t bytes, Error *err) {
 }
 
 bool check_upload_room(const Library *library, uint64_t bytes, Error *err) {
-    uint64_t free_bytes = file_free_space(library->store->path);
+    uint64_t free_bytes = file_free_space(library->store->files);
     free_bytes -= MIN(free_bytes, (uint64_t)SPARE_DISK_BYTES);
     if (bytes > free_bytes)
         FAIL(err, ERR_NO_SPACE,

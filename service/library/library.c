@@ -29,7 +29,7 @@ Library *library_open(const LibraryOptions *options, Error *err) {
                          .import_slot_freed = PTHREAD_COND_INITIALIZER};
     if (library->stop_fd < 0)
         FAIL_ERRNO(err, "cannot open the library");
-    TRY(library->store = store_open(options->data, err));
+    TRY(library->store = store_serve(options->data, options->files, err));
     Database *database = library->store->database;
     TRY(register_builtin_models(library, err));
     TRY(library->cluster = cluster_start(library, err));
@@ -78,7 +78,7 @@ void library_close(Library *library) {
 json_t *library_statistics(Library *library, Error *err) {
     json_t *statistics = catalogue_statistics(library->store->database, err);
     json_object_update_new(statistics, json_pack("{sI sI}", "free_bytes",
-                                                 (json_int_t)file_free_space(library->store->path),
+                                                 (json_int_t)file_free_space(library->store->files),
                                                  "workers", (json_int_t)library->options.workers));
     return statistics;
 }

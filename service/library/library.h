@@ -26,9 +26,10 @@ typedef struct {
 } JobLimits;
 
 typedef struct {
-    const char *data; // the data folder; created if it is missing
-    int64_t workers;  // jobs at once
-    int64_t threads;  // for each job and each import
+    const char *data;  // the data folder; created if it is missing
+    const char *files; // its files; null for where they were last
+    int64_t workers;   // jobs at once
+    int64_t threads;   // for each job and each import
     int64_t max_upload_bytes;
     ImportLimits import;
     JobLimits job;
