@@ -15,6 +15,6 @@ ALTER TABLE jobs ADD COLUMN slurm TEXT;
 -- left, and so may outlive the job's own.
 CREATE TABLE batches (
     job TEXT PRIMARY KEY,
-    folder TEXT NOT NULL, -- the job's, as the nodes were told
+    scratch TEXT NOT NULL, -- the real path of the folder that holds the job's
     record TEXT NOT NULL -- JSON; see service/slurm/batch.h
 ) STRICT, WITHOUT ROWID;

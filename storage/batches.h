@@ -5,11 +5,11 @@
 #include "storage/database.h"
 
 // Durable.
-bool batches_save(Database *database, const char *job_id, const char *folder, const json_t *record,
+bool batches_save(Database *database, const char *job_id, const char *scratch, const json_t *record,
                   Error *err);
 // The record, or JSON's null.
 json_t *batches_load(Database *database, const char *job_id, Error *err);
 bool batches_forget(Database *database, const char *job_id, Error *err);
-// Returns the ids of the jobs that have a record. Forgets those whose folder is not in `scratch`:
+// Returns the ids of the jobs that have a record. Forgets those saved with another `scratch`:
 // this is then a copy of a store, and must not touch the Slurm jobs of the original.
 json_t *batches_recover(Database *database, const char *scratch, Error *err);

@@ -23,7 +23,7 @@ static constexpr int64_t MEMORY_MARGIN_BYTES = 256 << 20;
 struct Cluster {
     Library *library;
     SlurmOptions options; // with the defaults that depend on the library's
-    char *own_binary;
+    char *own_binary, *scratch;
     Poller *poller;
     Pool *pool;   // Null if there is nothing to do
     int joins_fd; // a semaphore, so that no more joins run at once than local jobs may
@@ -46,8 +46,8 @@ static Database *database_of(const Cluster *cluster) {
 
 static bool save_record(void *context, const json_t *record, Error *err) {
     const Remote *remote = context;
-    return batches_save(database_of(remote->cluster), remote->attempt->job_id, remote->folder,
-                        record, err);
+    return batches_save(database_of(remote->cluster), remote->attempt->job_id,
+                        remote->cluster->scratch, record, err);
 }
 
 static void show_place(void *context, const json_t *place) {
@@ -247,7 +247,10 @@ Cluster *cluster_start(Library *library, Error *err) {
     bool submits = cluster->options.executor == EXECUTOR_SLURM;
     TRY(!submits || check_options(cluster, err));
     AUTO(free) char *scratch = job_folder_path(library->store->blobs, "", err);
-    TRY(scratch && (cluster->inherited = batches_recover(database_of(cluster), scratch, err)));
+    TRY(scratch);
+    if (!(cluster->scratch = realpath(scratch, nullptr)))
+        FAIL_ERRNO(err, "cannot find the scratch folder");
+    TRY(cluster->inherited = batches_recover(database_of(cluster), cluster->scratch, err));
     size_t workers =
         MAX(json_array_size(cluster->inherited), submits ? (size_t)cluster->options.max_jobs : 0);
     if (workers == 0)
@@ -284,6 +287,7 @@ void cluster_free(Cluster *cluster) {
     auto_close(&cluster->joins_fd);
     json_decref(cluster->inherited);
     free(cluster->own_binary);
+    free(cluster->scratch);
     free(cluster);
 }
 

@@ -1,7 +1,6 @@
 #include "service/slurm/batch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <poll.h>
 #include <string.h>
@@ -21,14 +20,13 @@
 #define SCRIPT_NAME TASK_KEPT_PREFIX "slurm.sh"
 #define PART_FORMAT "[IIIIf]"
 
-enum { NAME_SIZE = 96, TAG_DIGITS = 8 };
+enum { TAG_DIGITS = 8 };
 static constexpr double REPORT_INTERVAL_S = 0.5;
 
 struct Batch {
     BatchSetup setup;
-    // Its Slurm jobs' names go on with the submission's number. A random tag keeps apart two
-    // batches of one job, as after a restore from a backup.
-    char name[NAME_SIZE];
+    // Random, to keep apart two batches of one job, as after a restore from a backup.
+    char tag[TAG_DIGITS + 1];
     json_int_t submissions;
     Part *parts;
     size_t count;
@@ -70,7 +68,7 @@ Batch *batch_create(const BatchSetup *setup, const json_t *request, size_t parts
     AUTO(batch_free) Batch *batch = allocate_batch(setup, parts, err);
     char tag[ID_SIZE];
     TRY(batch && id_generate(tag, "", err));
-    snprintf(batch->name, NAME_SIZE, SLURM_NAME_PREFIX "%s-%.*s-", setup->job_id, TAG_DIGITS, tag);
+    memcpy(batch->tag, tag, TAG_DIGITS);
     batch->request = json_copy((json_t *)request);
     json_t *added = json_pack("{sf so*}", "report_seconds", REPORT_INTERVAL_S, "parts",
                               parts > 1 ? json_integer((json_int_t)parts) : nullptr);
@@ -87,7 +85,7 @@ Batch *batch_restore(const BatchSetup *setup, const json_t *record, Error *err) 
     AUTO(batch_free) Batch *batch = allocate_batch(setup, json_array_size(parts), err);
     AUTO(free) char *path = text_format(err, "%s/" TRAIL_REQUEST_NAME, setup->folder);
     TRY(batch && path);
-    snprintf(batch->name, NAME_SIZE, "%s", json_text_at(record, "name"));
+    snprintf(batch->tag, sizeof batch->tag, "%s", json_text_at(record, "tag"));
     batch->submissions = json_integer_value(json_object_get(record, "submissions"));
     for (size_t i = 0; i < batch->count; i++) {
         Part *part = &batch->parts[i];
@@ -120,7 +118,7 @@ static bool save(Batch *batch, Error *err) {
                                                part->crashes, part->limit_s, part->spent_s));
     if (json_array_size(parts) < batch->count)
         FAIL(err, ERR_NO_MEMORY, "out of memory");
-    json_t *record = json_pack("{ss sI sO}", "name", batch->name, "submissions", batch->submissions,
+    json_t *record = json_pack("{ss sI sO}", "tag", batch->tag, "submissions", batch->submissions,
                                "parts", parts);
     TRY(json_made(record, err));
     if (is_news(&batch->saved, record) && !batch->setup.save(batch->setup.context, record, err))
@@ -164,20 +162,26 @@ static char *enrol(Batch *batch, int64_t *seconds, Error *err) {
 }
 
 typedef struct {
-    char text[NAME_SIZE + 24];
+    char text[sizeof SLURM_NAME_PREFIX + ID_SIZE + TAG_DIGITS + 24];
 } SlurmName;
 
 static SlurmName name_of(const Batch *batch, json_int_t submission) {
     SlurmName name;
-    snprintf(name.text, sizeof name.text, "%s%lld", batch->name, submission);
+    snprintf(name.text, sizeof name.text, SLURM_NAME_PREFIX "%s-%s-%lld", batch->setup.job_id,
+             batch->tag, submission);
     return name;
+}
+
+// Released with free().
+static char *submission_folder(const Batch *batch, json_int_t submission, Error *err) {
+    return text_format(err, "%s/slurm-%s-%lld", batch->setup.folder, batch->tag, submission);
 }
 
 static bool submit(Batch *batch, Error *err) {
     const BatchSetup *setup = &batch->setup;
     int64_t seconds;
     AUTO(free) char *indexes = enrol(batch, &seconds, err);
-    AUTO(free) char *folder = submission_folder(setup->folder, batch->submissions, err);
+    AUTO(free) char *folder = submission_folder(batch, batch->submissions, err);
     AUTO(free) char *script = text_format(err, "%s/" SCRIPT_NAME, setup->folder);
     TRY(indexes && folder && script);
     TRY(file_save(script, batch_script, strlen(batch_script), "the batch script", err));
@@ -288,7 +292,7 @@ static bool follow(Batch *batch, size_t index, const Listing *listing, Error *er
     bool is_over = look_up(batch, index, listing);
     if (part->outcome)
         return true;
-    AUTO(free) char *folder = submission_folder(setup->folder, part->submission, err);
+    AUTO(free) char *folder = submission_folder(batch, part->submission, err);
     TRY(folder);
     int runs = part->trail.runs;
     bool had_exited = part->trail.has_exited;

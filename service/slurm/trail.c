@@ -1,7 +1,6 @@
 #include "service/slurm/trail.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,10 +31,6 @@ const char batch_script[] =
     "    dd of=\"$run/progress\" bs=64k oflag=dsync status=none; } 3>&1)\n"
     "echo \"${status:=1}\" >\"$run/status\"\n"
     "exit \"$status\"\n";
-
-char *submission_folder(const char *job_folder, int64_t submission, Error *err) {
-    return text_format(err, "%s/slurm-%" PRId64, job_folder, submission);
-}
 
 void trail_clear(Trail *trail) {
     free(trail->folder);

@@ -15,9 +15,6 @@
 // Takes the program's path, JOB and JOB/slurm-S.
 extern const char batch_script[];
 
-// Released with free().
-char *submission_folder(const char *job_folder, int64_t submission, Error *err);
-
 // One part of one submission. Start from a zeroed one.
 typedef struct {
     int runs;     // that have begun; the rest is of the latest
