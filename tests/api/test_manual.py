@@ -116,10 +116,7 @@ def make_targets(_, text):
 def sign_in(desk, text=None):
     """Starts a server, and runs the block on which the manual's other calls build."""
     desk.serve()
-    output = desk.sh(text or block_with("api.md", "AUTH=").text)
-    if "ID" not in desk.variables:  # until api.md sets it
-        desk.variables["ID"] = desk.server.post("/v1/samples", 201, json={}).json()["id"]
-    return output
+    return desk.sh(text or block_with("api.md", "AUTH=").text)
 
 
 def labelled_archive(desk, name):
@@ -185,11 +182,6 @@ def uploads(desk, text):
 @block("api.md", "TusClient")
 def resumable_uploads(desk, text):
     size = desk.simulate("long.raw").stat().st_size
-    if "import" not in text:  # until api.md has its imports
-        text = (
-            "import requests\nfrom tusclient.client import TusClient\n"
-            f"API, auth = {desk.server.url!r}, {{'Authorization': 'Bearer {desk.server.token}'}}\n"
-        ) + text
     desk.python(text)
     assert desk.server.get("/v1/recordings?name=long.raw").json()["items"][0]["bytes"] == size
 
@@ -203,9 +195,7 @@ def reading_again(desk, text):
 
 @block("api.md", '"type": "encode"')
 def jobs(desk, text):
-    text = text.replace("rec_...", desk.variables["ID"])  # until api.md uses $ID
     job = json.loads(desk.sh(text))
-    desk.variables.setdefault("JOB", job["id"])  # until api.md sets it
     assert desk.server.wait(job)["spec"]["window"]["duration_us"] == 100000
 
 
