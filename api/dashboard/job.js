@@ -3,7 +3,7 @@ import { downloadButton, mayChange, ownerButtons } from "./actions.js";
 import { call, queryText } from "./api.js";
 import { fill, h } from "./dom.js";
 import { subscribe } from "./feed.js";
-import { bytes, count, duration, jobSummary, jobTitle, loss } from "./format.js";
+import { bytes, capital, count, duration, jobSummary, jobTitle, loss } from "./format.js";
 import { statusBadge } from "./jobs.js";
 import { lossChart } from "./loss_chart.js";
 import { coalesced } from "./pace.js";
@@ -33,12 +33,13 @@ const unfinished = ({ status }) => status === "queued" || status === "running";
 export const hasGrids = (job) => job.type === "encode" && job.artifacts.length > 0;
 
 /** @param {Job} job */
-function progressText({ status, queue_position, progress: { fraction, epoch, eta_s } }) {
+function progressText({ status, queue_position, slurm, progress: { fraction, epoch, eta_s } }) {
   if (status === "queued") {
     return queue_position && queue_position > 1
       ? `Number ${count(queue_position)} in the queue`
       : "Next in the queue";
   }
+  if (slurm?.state === "pending" && fraction === 0) return "Waiting in Slurm's queue";
   const left = eta_s !== null && `about ${duration(1e6 * Math.max(1, Math.round(eta_s)))} left`;
   return [`${Math.floor(100 * fraction)}%`, epoch && `epoch ${count(epoch)}`, left].filter(Boolean)
     .join(" · ");
@@ -65,6 +66,19 @@ function resultFacts({ type, result, artifacts }) {
     Took: duration(1e6 * result.seconds),
   };
 }
+
+/** @param {import("./types.js").Slurm} slurm */
+const slurmCard = ({ job_ids, state, reason, nodes, parts, parts_done }) =>
+  card(
+    "Slurm",
+    facts({
+      State: capital(state),
+      Reason: reason,
+      [job_ids.length > 1 ? "Job ids" : "Job id"]: job_ids.join(", "),
+      [nodes.length > 1 ? "Nodes" : "Node"]: nodes.join(", "),
+      Parts: parts > 1 && `${count(parts_done)} of ${count(parts)} done`,
+    }),
+  );
 
 /** @param {Job} job @param {HTMLElement} slot @param {() => unknown} reload */
 function actions(job, slot, reload) {
@@ -106,12 +120,19 @@ export async function jobView(route) {
   let job = await call(`jobs/${id}`, { signal });
   const slot = errorSlot();
   const [top, state, details] = [h("div"), h("div", { class: "state" }), h("div")];
+  const cluster = h("div");
   const bar = h("progress", { "aria-label": "Progress" });
   const words = h("p", { class: "figures" });
 
   function showProgress() {
     bar.value = job.progress.fraction;
     fill(words, progressText(job));
+  }
+
+  function showPlace() {
+    cluster.hidden = !job.slurm;
+    fill(cluster, job.slurm && slurmCard(job.slurm));
+    showProgress();
   }
 
   function show() {
@@ -125,13 +146,13 @@ export async function jobView(route) {
       unfinished(job) ? h("section", { class: "card" }, words, bar) : outcome(job, signal),
     );
     fill(details, facts({ Input: inputLink(job.spec), ...resultFacts(job), ...provenance(job) }));
-    showProgress();
+    showPlace();
   }
 
   async function load() {
     const before = job.status;
     job = await call(`jobs/${id}`, { signal });
-    if (job.status === before) return showProgress();
+    if (job.status === before) return showPlace();
     announce(`Job ${job.status}.`);
     show();
   }
@@ -164,5 +185,6 @@ export async function jobView(route) {
     job.type === "train" && lossChart(route, slot),
     card("Settings", specFacts(job.spec)),
   );
-  return [top, slot, h("div", { class: "columns" }, work, card("Details", details))];
+  const side = h("div", { class: "stack" }, card("Details", details), cluster);
+  return [top, slot, h("div", { class: "columns" }, work, side)];
 }

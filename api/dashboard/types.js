@@ -9,6 +9,7 @@
 /** @typedef {{name: string, class: string?, split: string?, events: number, t_first_us: number, t_last_us: number}} Clip */
 /** @typedef {Stored & {job: string?, layers: number[], inputs: string[], targets: string[], parameters: number, validation_loss: number?, spec: Spec}} Model */
 /** @typedef {{fraction: number, eta_s: number?, epoch?: number}} Progress */
+/** @typedef {{job_ids: number[], state: string, reason: string?, nodes: string[], parts: number, parts_done: number}} Slurm */
 /** @typedef {{epoch: number, training_loss: number?, validation_loss: number?}} Loss */
 
 /**
@@ -18,6 +19,7 @@
  * @property {string?} name
  * @property {"queued" | "running" | "succeeded" | "failed" | "cancelled"} status
  * @property {number?} queue_position
+ * @property {Slurm?} slurm
  * @property {Spec} spec
  * @property {Progress} progress
  * @property {{code: string, detail: string}?} error

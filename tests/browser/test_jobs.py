@@ -1,5 +1,6 @@
 """Following jobs: the queue, the loss curve, cancelling, a restart, and thousands of them."""
 
+import contextlib
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 from support import dashboard as ui
 from support.dashboard import button, field, link
 from support.product import Server
+from support.slurm import StandIn, encoding
 
 pytestmark = pytest.mark.browser
 
@@ -105,3 +107,23 @@ def test_one_epoch_has_one_tick_and_a_job_that_is_taken_away_says_so_once(own_se
         own_server.patch(path, json={"shared": False})
     expect(page.get_by_text(reader.get(path, 404).json()["detail"])).to_have_count(1)
     expect(page.locator(".losses [role=alert]")).to_have_count(0)
+
+
+def test_a_job_is_followed_through_slurm(tmp_path, visit):
+    with (
+        contextlib.closing(StandIn(tmp_path / "slurm")) as slurm,
+        slurm.server(tmp_path / "data") as server,
+    ):
+        job = server.submit(**encoding(server, clips=2))
+        page = visit(server, f"jobs/{job['id']}")
+        shown = page.locator(".card", has=page.get_by_role("heading", name="Slurm")).locator("dd")
+        expect(shown).to_have_text(["Pending", "Resources", "100", "0 of 2 done"])
+        expect(page.get_by_text("Waiting in Slurm's queue")).to_be_visible()
+        sent = slurm.submitted(0)
+        slurm.run(sent, 0)
+        slurm.mark(sent, "RUNNING", 1)
+        expect(shown).to_have_text(["Running", "100", "node1", "1 of 2 done"])
+        slurm.run(sent, 1)
+        ui.expect_grids(page, 1)
+        expect(shown).to_have_text(["Ended", "100", "2 of 2 done"])
+        page.close()
