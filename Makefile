@@ -55,8 +55,10 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(sort $(wildcard tests/
 all: $(BINARY) ## build the program
 library: $(LIBRARY)
 
-$(BINARY): $(BUILD)/obj/$(MAIN:.c=.o) $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBS)
+# Not from the library, of which the linker would take either of two functions with one name.
+$(BINARY): $(BUILD)/obj/$(MAIN:.c=.o) $(OBJECTS)
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBS)
 	@for word in $(CC); do command -v -- $$word || echo $$word; done | xargs >$(BUILD)/compiler
 
 $(LIBRARY): $(OBJECTS)

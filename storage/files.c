@@ -192,3 +192,13 @@ bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, E
     sha256_to_hex(hex, digest);
     return true;
 }
+
+char *file_last_words(char *text, size_t size, int fd) {
+    off_t start = lseek(fd, 0, SEEK_END) - (off_t)(size - 1);
+    ssize_t length = pread(fd, text, size - 1, MAX(start, 0));
+    text[MAX(length, 0)] = '\0';
+    for (ssize_t n = length; n > 0; n--)
+        if (text[n - 1] == '\n')
+            text[n - 1] = text[n] ? ' ' : '\0';
+    return text;
+}

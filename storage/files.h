@@ -45,3 +45,7 @@ enum { SHA256_HEX_SIZE = 65 }; // with the NUL
 void sha256_to_hex(char hex[SHA256_HEX_SIZE], const unsigned char digest[32]);
 bool sha256_of(char hex[SHA256_HEX_SIZE], const void *data, size_t size, Error *err);
 bool file_sha256(char hex[SHA256_HEX_SIZE], uint64_t *bytes, const char *path, Error *err);
+
+// Fills `text` with the end of a file of messages, as one line, and returns it. It is empty if `fd`
+// cannot be read.
+char *file_last_words(char *text, size_t size, int fd);

@@ -36,7 +36,7 @@ typedef struct {
     Cluster *cluster;
     const Attempt *attempt;
     char *folder;
-    Batch *batch;
+    SlurmBatch *batch;
     bool is_stranded;
 } Remote;
 
@@ -88,7 +88,7 @@ static bool restore(Remote *remote, Error *err) {
     json_auto_t *record = batches_load(database_of(remote->cluster), id, err);
     TRY(record);
     BatchSetup setup = setup_of(remote);
-    return json_is_null(record) || (remote->batch = batch_restore(&setup, record, err));
+    return json_is_null(record) || (remote->batch = slurm_batch_restore(&setup, record, err));
 }
 
 static bool create(Remote *remote, json_t *job, Error *err) {
@@ -110,7 +110,7 @@ static bool create(Remote *remote, json_t *job, Error *err) {
     TRY(split_count_parts(&parts, request, (size_t)MAX(1, MIN(worthwhile, options->max_parts)),
                           err));
     BatchSetup setup = setup_of(remote);
-    return (remote->batch = batch_create(&setup, request, parts, err)) != nullptr;
+    return (remote->batch = slurm_batch_create(&setup, request, parts, err)) != nullptr;
 }
 
 static bool await_turn_to_join(const Remote *remote, Error *err) {
@@ -128,10 +128,10 @@ static json_t *collect(Remote *remote, const json_t *job, Error *err) {
     const Caller owner = job_caller(remote->cluster->library, job);
     for (int tries = 1;; tries++) {
         json_t *outcome;
-        TRY(batch_collect(remote->batch, &outcome, err));
+        TRY(slurm_batch_collect(remote->batch, &outcome, err));
         if (outcome)
             return outcome;
-        json_auto_t *request = json_copy((json_t *)batch_request(remote->batch));
+        json_auto_t *request = json_copy((json_t *)slurm_batch_request(remote->batch));
         TRY(await_turn_to_join(remote, err));
         outcome = job_run_child(&owner, remote->attempt, request, remote->folder,
                                 (Progress){report_join, remote}, err);
@@ -147,11 +147,11 @@ static bool try_job(Remote *remote, Error *err) {
     Library *library = remote->cluster->library;
     json_auto_t *job = job_to_run(library, remote->attempt, err);
     TRY(job && (remote->batch || create(remote, job, err)));
-    BatchEnd end = batch_run(remote->batch, remote->attempt->stop_fd, err);
+    BatchEnd end = slurm_batch_run(remote->batch, remote->attempt->stop_fd, err);
     remote->is_stranded = end == BATCH_STRANDED;
     if (end == BATCH_FAILED || end == BATCH_OVERDUE)
         explain_job_failure(library, (Death){.overdue = end == BATCH_OVERDUE},
-                            batch_request(remote->batch), remote->folder, err);
+                            slurm_batch_request(remote->batch), remote->folder, err);
     TRY(end == BATCH_DONE);
     json_auto_t *outcome = collect(remote, job, err);
     return outcome && job_publish(library, remote->folder, job, outcome, err);
@@ -163,7 +163,7 @@ static bool leave(Remote *remote, Error *err) {
     const char *id = remote->attempt->job_id;
     json_auto_t *job = job_to_run(library, remote->attempt, err);
     TRY(job || err->code == ERR_CONFLICT || err->code == ERR_NOT_FOUND);
-    if ((job && !remote->is_stranded) || (remote->batch && !batch_wind_up(remote->batch)))
+    if ((job && !remote->is_stranded) || (remote->batch && !slurm_batch_wind_up(remote->batch)))
         return true;
     TRY(batches_forget(library->store->database, id, err));
     TRY(!job || job_hand_back(library, id, err));
@@ -194,7 +194,7 @@ static void run(void *context, const Attempt *attempt) {
             wake_waiters(library, attempt->job_id);
         insist(&remote, leave);
     }
-    batch_free(remote.batch);
+    slurm_batch_free(remote.batch);
     free(remote.folder);
 }
 

@@ -23,7 +23,7 @@
 enum { TAG_DIGITS = 8 };
 static constexpr double REPORT_INTERVAL_S = 0.5;
 
-struct Batch {
+struct SlurmBatch {
     BatchSetup setup;
     // Random, to keep apart two batches of one job, as after a restore from a backup.
     char tag[TAG_DIGITS + 1];
@@ -35,10 +35,11 @@ struct Batch {
     Error refusal;                    // sbatch's, while it is not known whether Slurm has the job
 };
 
-static Batch *allocate_batch(const BatchSetup *setup, size_t count, Error *err) {
-    AUTO(free) Batch *batch = NEW(Batch, err);
+static SlurmBatch *allocate_batch(const BatchSetup *setup, size_t count, Error *err) {
+    AUTO(free) SlurmBatch *batch = NEW(SlurmBatch, err);
     TRY(batch);
-    *batch = (Batch){.setup = *setup, .parts = allocate(count, sizeof(Part), err), .count = count};
+    *batch =
+        (SlurmBatch){.setup = *setup, .parts = allocate(count, sizeof(Part), err), .count = count};
     TRY(batch->parts);
     poller_join(setup->poller);
     return TAKE(batch);
@@ -50,7 +51,7 @@ static void clear_part(Part *part) {
     json_decref(part->outcome);
 }
 
-void batch_free(Batch *batch) {
+void slurm_batch_free(SlurmBatch *batch) {
     if (!batch)
         return;
     poller_leave(batch->setup.poller);
@@ -64,8 +65,9 @@ void batch_free(Batch *batch) {
     free(batch);
 }
 
-Batch *batch_create(const BatchSetup *setup, const json_t *request, size_t parts, Error *err) {
-    AUTO(batch_free) Batch *batch = allocate_batch(setup, parts, err);
+SlurmBatch *slurm_batch_create(const BatchSetup *setup, const json_t *request, size_t parts,
+                               Error *err) {
+    AUTO(slurm_batch_free) SlurmBatch *batch = allocate_batch(setup, parts, err);
     char tag[ID_SIZE];
     TRY(batch && id_generate(tag, "", err));
     memcpy(batch->tag, tag, TAG_DIGITS);
@@ -80,9 +82,9 @@ Batch *batch_create(const BatchSetup *setup, const json_t *request, size_t parts
     return TAKE(batch);
 }
 
-Batch *batch_restore(const BatchSetup *setup, const json_t *record, Error *err) {
+SlurmBatch *slurm_batch_restore(const BatchSetup *setup, const json_t *record, Error *err) {
     const json_t *parts = json_object_get(record, "parts");
-    AUTO(batch_free) Batch *batch = allocate_batch(setup, json_array_size(parts), err);
+    AUTO(slurm_batch_free) SlurmBatch *batch = allocate_batch(setup, json_array_size(parts), err);
     AUTO(free) char *path = text_format(err, "%s/" TRAIL_REQUEST_NAME, setup->folder);
     TRY(batch && path);
     snprintf(batch->tag, sizeof batch->tag, "%s", json_text_at(record, "tag"));
@@ -98,7 +100,7 @@ Batch *batch_restore(const BatchSetup *setup, const json_t *record, Error *err) 
     return TAKE(batch);
 }
 
-const json_t *batch_request(const Batch *batch) {
+const json_t *slurm_batch_request(const SlurmBatch *batch) {
     return batch->request;
 }
 
@@ -111,7 +113,7 @@ static bool is_news(json_t **last, json_t *value) {
     return true;
 }
 
-static bool save(Batch *batch, Error *err) {
+static bool save(SlurmBatch *batch, Error *err) {
     json_auto_t *parts = json_array();
     for (const Part *part = batch->parts; part < batch->parts + batch->count; part++)
         json_array_append_new(parts, json_pack(PART_FORMAT, part->submission, part->slurm_id,
@@ -127,13 +129,13 @@ static bool save(Batch *batch, Error *err) {
 }
 
 // Infinite if there is no limit.
-static double seconds_left(const Batch *batch, const Part *part) {
+static double seconds_left(const SlurmBatch *batch, const Part *part) {
     const json_t *limit =
         json_object_get(json_object_get(batch->request, "limits"), "wall_seconds");
     return limit ? json_number_value(limit) - part_seconds(part) : INFINITY;
 }
 
-static bool needs_submission(const Batch *batch) {
+static bool needs_submission(const SlurmBatch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         if (!batch->parts[i].submission)
             return true;
@@ -141,7 +143,7 @@ static bool needs_submission(const Batch *batch) {
 }
 
 // Gives the parts that need one to a new submission. Returns their indexes, released with free().
-static char *enrol(Batch *batch, int64_t *seconds, Error *err) {
+static char *enrol(SlurmBatch *batch, int64_t *seconds, Error *err) {
     double longest_s = 0;
     for (const Part *part = batch->parts; part < batch->parts + batch->count; part++)
         longest_s = fmax(longest_s, part->submission ? 0 : seconds_left(batch, part));
@@ -165,7 +167,7 @@ typedef struct {
     char text[sizeof SLURM_NAME_PREFIX + ID_SIZE + TAG_DIGITS + 24];
 } SlurmName;
 
-static SlurmName name_of(const Batch *batch, json_int_t submission) {
+static SlurmName name_of(const SlurmBatch *batch, json_int_t submission) {
     SlurmName name;
     snprintf(name.text, sizeof name.text, SLURM_NAME_PREFIX "%s-%s-%lld", batch->setup.job_id,
              batch->tag, submission);
@@ -173,11 +175,11 @@ static SlurmName name_of(const Batch *batch, json_int_t submission) {
 }
 
 // Released with free().
-static char *submission_folder(const Batch *batch, json_int_t submission, Error *err) {
+static char *submission_folder(const SlurmBatch *batch, json_int_t submission, Error *err) {
     return text_format(err, "%s/slurm-%s-%lld", batch->setup.folder, batch->tag, submission);
 }
 
-static bool submit(Batch *batch, Error *err) {
+static bool submit(SlurmBatch *batch, Error *err) {
     const BatchSetup *setup = &batch->setup;
     int64_t seconds;
     AUTO(free) char *indexes = enrol(batch, &seconds, err);
@@ -211,12 +213,12 @@ static bool submit(Batch *batch, Error *err) {
 }
 
 // Where the part's latest run writes its results. Released with free().
-static char *results_folder(const Batch *batch, size_t index, Error *err) {
+static char *results_folder(const SlurmBatch *batch, size_t index, Error *err) {
     const char *run = batch->parts[index].trail.folder;
     return batch->count > 1 ? split_part_folder(run, index, err) : text_format(err, "%s", run);
 }
 
-static void start_over(Batch *batch, size_t index) {
+static void start_over(SlurmBatch *batch, size_t index) {
     Part *part = &batch->parts[index];
     AUTO(free)
     char *results = part->trail.folder ? results_folder(batch, index, &(Error){}) : nullptr;
@@ -228,7 +230,7 @@ static void start_over(Batch *batch, size_t index) {
 }
 
 // Whether Slurm is done with it, or does not know it.
-static bool look_up(Batch *batch, size_t index, const Listing *listing) {
+static bool look_up(SlurmBatch *batch, size_t index, const Listing *listing) {
     Part *part = &batch->parts[index];
     TRY(listing->jobs && listing->asked_s > part->sent_s);
     char key[24];
@@ -258,7 +260,7 @@ static bool has_its_files(const json_t *outcome, const char *folder) {
 }
 
 // Fails with the task's own error.
-static bool read_outcome(Batch *batch, size_t index, Error *err) {
+static bool read_outcome(SlurmBatch *batch, size_t index, Error *err) {
     Part *part = &batch->parts[index];
     AUTO(free) char *results = results_folder(batch, index, err);
     TRY(results);
@@ -269,7 +271,7 @@ static bool read_outcome(Batch *batch, size_t index, Error *err) {
     return true;
 }
 
-static bool judge(Batch *batch, size_t index, Error *err) {
+static bool judge(SlurmBatch *batch, size_t index, Error *err) {
     Part *part = &batch->parts[index];
     if (part->ended_s == 0)
         part->ended_s = clock_seconds();
@@ -286,7 +288,7 @@ static bool judge(Batch *batch, size_t index, Error *err) {
     return true;
 }
 
-static bool follow(Batch *batch, size_t index, const Listing *listing, Error *err) {
+static bool follow(SlurmBatch *batch, size_t index, const Listing *listing, Error *err) {
     const BatchSetup *setup = &batch->setup;
     Part *part = &batch->parts[index];
     bool is_over = look_up(batch, index, listing);
@@ -318,7 +320,7 @@ static bool follow(Batch *batch, size_t index, const Listing *listing, Error *er
     return judge(batch, index, err);
 }
 
-static void tell(Batch *batch, const Listing *listing) {
+static void tell(SlurmBatch *batch, const Listing *listing) {
     const BatchSetup *setup = &batch->setup;
     const char *trouble =
         *listing->trouble.detail ? listing->trouble.detail : batch->refusal.detail;
@@ -328,12 +330,12 @@ static void tell(Batch *batch, const Listing *listing) {
         setup->report(setup->context, batch->reported);
 }
 
-static bool pause_unless(const Batch *batch, int stop_fd) {
+static bool pause_unless(const SlurmBatch *batch, int stop_fd) {
     double pause_s = fmin(REPORT_INTERVAL_S, batch->setup.options->poll_seconds / 4);
     return poll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, (int)(1000 * pause_s)) <= 0;
 }
 
-BatchEnd batch_run(Batch *batch, int stop_fd, Error *err) {
+BatchEnd slurm_batch_run(SlurmBatch *batch, int stop_fd, Error *err) {
     if (!batch->request)
         return BATCH_STRANDED;
     do {
@@ -363,7 +365,7 @@ BatchEnd batch_run(Batch *batch, int stop_fd, Error *err) {
     return BATCH_FAILED;
 }
 
-static bool collect_part(const Batch *batch, size_t index, Error *err) {
+static bool collect_part(const SlurmBatch *batch, size_t index, Error *err) {
     AUTO(free) char *from = results_folder(batch, index, err);
     AUTO(free) char *to = split_part_folder(batch->setup.folder, index, err);
     TRY(from && to);
@@ -374,7 +376,7 @@ static bool collect_part(const Batch *batch, size_t index, Error *err) {
 
 // The run keeps a link, so that a server that is killed as it publishes loses no work. Some cluster
 // file systems have no links between folders.
-static bool collect_file(const Batch *batch, const char *name, Error *err) {
+static bool collect_file(const SlurmBatch *batch, const char *name, Error *err) {
     AUTO(free) char *from = text_format(err, "%s/%s", batch->parts->trail.folder, name);
     AUTO(free) char *to = text_format(err, "%s/%s", batch->setup.folder, name);
     TRY(from && to);
@@ -383,7 +385,7 @@ static bool collect_file(const Batch *batch, const char *name, Error *err) {
     return true;
 }
 
-bool batch_collect(const Batch *batch, json_t **outcome, Error *err) {
+bool slurm_batch_collect(const SlurmBatch *batch, json_t **outcome, Error *err) {
     *outcome = nullptr;
     TRY(task_clear_folder(batch->setup.folder, err));
     if (batch->count > 1) {
@@ -399,7 +401,7 @@ bool batch_collect(const Batch *batch, json_t **outcome, Error *err) {
 }
 
 // The Slurm job's id if any part of the submission has not ended, or else 0.
-static int64_t find_active(const Batch *batch, const Listing *listing, json_int_t submission) {
+static int64_t find_active(const SlurmBatch *batch, const Listing *listing, json_int_t submission) {
     const char *index;
     const json_t *row;
     json_t *rows = json_object_get(listing->jobs, name_of(batch, submission).text);
@@ -410,7 +412,7 @@ static int64_t find_active(const Batch *batch, const Listing *listing, json_int_
     return 0;
 }
 
-bool batch_wind_up(Batch *batch) {
+bool slurm_batch_wind_up(SlurmBatch *batch) {
     const BatchSetup *setup = &batch->setup;
     // A job that has done its work gets a moment to exit, so that Slurm's books show it completed.
     int spared = 1;

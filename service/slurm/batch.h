@@ -10,7 +10,7 @@
 #include "service/slurm/options.h"
 #include "service/slurm/poller.h"
 
-typedef struct Batch Batch;
+typedef struct SlurmBatch SlurmBatch;
 
 typedef struct {
     const SlurmOptions *options;
@@ -25,11 +25,12 @@ typedef struct {
 } BatchSetup;
 
 // `request` is the task's. Nothing is submitted or saved yet.
-Batch *batch_create(const BatchSetup *setup, const json_t *request, size_t parts, Error *err);
-Batch *batch_restore(const BatchSetup *setup, const json_t *record, Error *err);
+SlurmBatch *slurm_batch_create(const BatchSetup *setup, const json_t *request, size_t parts,
+                               Error *err);
+SlurmBatch *slurm_batch_restore(const BatchSetup *setup, const json_t *record, Error *err);
 // Leaves its Slurm jobs as they are.
-void batch_free(Batch *batch);
-DEFINE_AUTO(Batch, batch_free)
+void slurm_batch_free(SlurmBatch *batch);
+DEFINE_AUTO(SlurmBatch, slurm_batch_free)
 
 typedef enum {
     BATCH_DONE,
@@ -38,13 +39,13 @@ typedef enum {
     BATCH_STRANDED, // its request is lost, or it needs an sbatch that the options do not allow
 } BatchEnd;
 
-BatchEnd batch_run(Batch *batch, int stop_fd, Error *err);
+BatchEnd slurm_batch_run(SlurmBatch *batch, int stop_fd, Error *err);
 // As it was submitted; borrowed. Null if it is lost.
-const json_t *batch_request(const Batch *batch);
+const json_t *slurm_batch_request(const SlurmBatch *batch);
 // After BATCH_DONE, puts the results where a local task would have: the parts, ready to be joined,
 // or else the files of `*outcome`, which is null for parts. May be repeated.
-bool batch_collect(const Batch *batch, json_t **outcome, Error *err);
+bool slurm_batch_collect(const SlurmBatch *batch, json_t **outcome, Error *err);
 
 // Cancels all that Slurm has of it, and waits until that has ended. False if the server stops
 // first.
-bool batch_wind_up(Batch *batch);
+bool slurm_batch_wind_up(SlurmBatch *batch);

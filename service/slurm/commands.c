@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "service/jobs/child.h"
 #include "service/jobs/spawn.h"
+#include "storage/files.h"
 
 enum { SILENCE_MS = 300'000, READ_BYTES = 1 << 14, MAX_WORDS = 96, COMPLAINT_BYTES = 400 };
 
@@ -77,11 +78,8 @@ static char *read_to_end(int fd, const char *program, int stop_fd, Error *err) {
 
 // ERR_INVALID with the end of what the program wrote to `error_fd`, unless it was killed.
 static void blame_command(const char *program, int status, int error_fd, Error *err) {
-    char text[COMPLAINT_BYTES + 1] = "";
-    off_t start = MAX(lseek(error_fd, 0, SEEK_END) - COMPLAINT_BYTES, 0);
-    for (ssize_t n = pread(error_fd, text, COMPLAINT_BYTES, start); n > 0; n--)
-        if (text[n - 1] == '\n')
-            text[n - 1] = text[n] ? ' ' : '\0';
+    char text[COMPLAINT_BYTES + 1];
+    file_last_words(text, sizeof text, error_fd);
     if (WIFSIGNALED(status))
         error_set(err, ERR_UNAVAILABLE, "%s died of signal %d", program, WTERMSIG(status));
     else if (*text)

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "storage/files.h"
 
 // dd gets each line past the node's cache, and keeps the limit on the task's files off this one.
 // The job's checkpoint is a link to that of its latest run.
@@ -117,10 +118,7 @@ json_t *trail_outcome(const Trail *trail, const char *folder) {
 }
 
 json_t *trail_complaint(const Trail *trail) {
-    char text[512] = "";
+    char text[512];
     AUTO(close) int fd = trail->folder ? open_afresh(trail->folder, "stderr") : -1;
-    off_t room = sizeof text - 1;
-    if (fd >= 0)
-        (void)!pread(fd, text, (size_t)room, MAX(lseek(fd, 0, SEEK_END) - room, 0));
-    return log_text(text);
+    return log_text(file_last_words(text, sizeof text, fd));
 }

@@ -124,7 +124,8 @@ class Server:
         return self.post("/v1/jobs", expect, json=spec).json()
 
     def wait(self, job, status="succeeded"):
-        while job["status"] in ("queued", "running"):
+        deadline = time.monotonic() + 600
+        while job["status"] in ("queued", "running") and time.monotonic() < deadline:
             job = self.get(f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"}).json()
         assert job["status"] == status, job
         return job
