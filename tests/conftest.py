@@ -3,6 +3,7 @@
 import pytest
 
 from support.product import Server, shared_folder
+from support.slurm import StandIn
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +25,14 @@ def single(tmp_path):
     """A server with one worker, so that jobs queue."""
     with Server(tmp_path / "data", "--workers", 1, "--threads", 1) as running:
         yield running
+
+
+@pytest.fixture
+def slurm(tmp_path):
+    """Stand-ins for Slurm's commands."""
+    stand_in = StandIn(tmp_path / "slurm")
+    yield stand_in
+    stand_in.close()
 
 
 @pytest.fixture(scope="session")

@@ -169,7 +169,7 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
     }
     TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
     json_t *spec = job_spec_resolve(
-        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, &(bool){}, err);
+        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, &(int64_t){}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)

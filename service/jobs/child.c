@@ -70,7 +70,7 @@ static json_t *read_outcome(const Child *child, Error *err) {
         json_incref(child->reports.last_words) ?: json_load_file(child->outcome_path, 0, nullptr);
     if (!outcome)
         LEAVE_AFTER(blame_crash(child_signal(child), WEXITSTATUS(child->status), err));
-    TRY(outcome_check(outcome, err));
+    TRY(task_succeeded(outcome, err));
     return TAKE(outcome);
 }
 

@@ -31,12 +31,8 @@ static double encoding_cost(const JobSpec *spec, const Extent *extent, const jso
     return extent->events * event + (double)extent->grids * GRID;
 }
 
-double job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model) {
+int64_t job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model) {
     double cost =
         spec->type == JOB_TRAIN ? training_cost(spec, extent) : encoding_cost(spec, extent, model);
-    return cost / CORE_SECOND;
-}
-
-bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model) {
-    return job_core_seconds(spec, extent, model) < SHORT_JOB_SECONDS;
+    return (int64_t)MIN(cost / CORE_SECOND, 0x1p53);
 }

@@ -7,5 +7,4 @@
 enum { SHORT_JOB_SECONDS = 10 };
 
 // About how long one core would take. `model` describes the job's model, or is null.
-double job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model);
-bool job_is_short(const JobSpec *spec, const Extent *extent, const json_t *model);
+int64_t job_core_seconds(const JobSpec *spec, const Extent *extent, const json_t *model);

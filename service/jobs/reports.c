@@ -24,14 +24,6 @@ ssize_t reports_read(Reports *reports, int fd, Progress progress) {
     return n;
 }
 
-bool outcome_check(const json_t *outcome, Error *err) {
-    const char *code, *detail;
-    if (json_unpack((json_t *)outcome, "{s{ss ss}}", "error", "code", &code, "detail", &detail) ==
-        0)
-        FAIL(err, error_from_name(code), "%s", detail);
-    return true;
-}
-
 void blame_crash(int signal, int exit_status, Error *err) {
     if (signal)
         error_set(err, ERR_CRASHED, "the worker process died of signal %d (%s)%s", signal,

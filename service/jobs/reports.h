@@ -19,7 +19,5 @@ typedef struct {
 // did.
 ssize_t reports_read(Reports *reports, int fd, Progress progress);
 
-// False, with the task's own error, if that is what the outcome holds.
-bool outcome_check(const json_t *outcome, Error *err);
 // ERR_CRASHED, for a task that left no outcome. `signal` is 0 if it exited.
 void blame_crash(int signal, int exit_status, Error *err);

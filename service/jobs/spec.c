@@ -225,17 +225,17 @@ static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, c
 
 // Refuses at once what the task would refuse later, as far as the inputs' totals tell.
 static bool check_input(const JobSpec *spec, bool split_given, const json_t *model,
-                        const Lookup *lookup, bool *is_short, Error *err) {
+                        const Lookup *lookup, int64_t *core_seconds, Error *err) {
     Extent extent = {};
     TRY(spec->dataset ? add_dataset(&extent, spec, split_given, lookup, err)
                       : add_recordings(&extent, spec, lookup, err));
-    *is_short = job_is_short(spec, &extent, model);
+    *core_seconds = job_core_seconds(spec, &extent, model);
     const json_t *layers = json_object_get(model, "layers");
     json_int_t latent = json_integer_value(json_array_get(layers, json_array_size(layers) - 1));
     return spec->type == JOB_TRAIN || extent_settle(&extent, spec, (size_t)latent, err);
 }
 
-json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_short, Error *err) {
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, int64_t *core_seconds, Error *err) {
     JobSpec given;
     json_auto_t *checked = parse_fields(&given, request, err);
     TRY(checked);
@@ -264,7 +264,7 @@ json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, bool *is_s
             apply_preset(filled, &given, model, err));
     JobSpec spec;
     json_auto_t *resolved = job_spec_parse(&spec, filled, err);
-    TRY(resolved && check_input(&spec, given.split != nullptr, model, lookup, is_short, err));
+    TRY(resolved && check_input(&spec, given.split != nullptr, model, lookup, core_seconds, err));
     TRY(spec.type == JOB_TRAIN || drop_foreign_options(resolved, request, &spec, err));
     return TAKE(resolved);
 }

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/lock.h"
+#include "service/jobs/cost.h"
 #include "service/jobs/spec.h"
 
 bool job_has_status(const json_t *job, const char *status) {
@@ -58,9 +59,9 @@ json_t *library_submit_job(const Caller *caller, const json_t *request, Error *e
                       .needs = ids,
                       .reuse = json_is_true(json_object_get(request, "reuse")),
                       .max_queued = library->options.max_queued_jobs};
-    json_auto_t *spec = job_spec_resolve(request, &lookup, &new_job.is_short, err);
+    json_auto_t *spec = job_spec_resolve(request, &lookup, &new_job.core_seconds, err);
     TRY(new_job.spec = spec);
-    new_job.core_seconds = new_job.is_short ? 0 : 1'000'000'000;
+    new_job.is_short = new_job.core_seconds < SHORT_JOB_SECONDS;
     new_job.on_cluster = new_job.core_seconds >= cluster_threshold(library);
     json_t *job = job_add(library, &new_job, err);
     wake_workers(library);

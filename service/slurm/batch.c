@@ -265,7 +265,7 @@ static bool read_outcome(SlurmBatch *batch, size_t index, Error *err) {
     AUTO(free) char *results = results_folder(batch, index, err);
     TRY(results);
     json_auto_t *outcome = trail_outcome(&part->trail, results);
-    TRY(!outcome || outcome_check(outcome, err));
+    TRY(!outcome || task_succeeded(outcome, err));
     if (has_its_files(outcome, results))
         part->outcome = TAKE(outcome);
     return true;

@@ -9,14 +9,7 @@ from support import jobs, streams
 from support.openapi import SCHEMAS
 from support.product import BINARY, run
 from support.serving import ENDLESS, children, clip, quick, read_job, scratch, until
-from support.slurm import UNREACHABLE, StandIn, await_place, await_progress, encoding, run_locally
-
-
-@pytest.fixture
-def slurm(tmp_path):
-    stand_in = StandIn(tmp_path / "slurm")
-    yield stand_in
-    stand_in.close()
+from support.slurm import UNREACHABLE, await_place, await_progress, encoding, run_locally
 
 
 @pytest.fixture
@@ -171,7 +164,7 @@ def test_job_seconds_counts_the_time_on_the_nodes(slurm, tmp_path):
 
 
 def test_the_quota_holds_on_the_nodes(slurm, tmp_path):
-    with slurm.server(tmp_path / "data", "--quota-bytes", 60_000) as server:
+    with slurm.server(tmp_path / "data", "--quota-bytes", 25_000) as server:
         job = server.submit(**encoding(server, 1))
         slurm.run(slurm.submitted(0))
         error = server.wait(job, "failed")["error"]
@@ -234,6 +227,16 @@ def test_a_part_that_fails_the_job_cancels_the_others(slurm, server):
     slurm.mark(slurm.submitted(0), "OUT_OF_MEMORY", 0)
     server.wait(job, "failed")
     until(lambda: slurm.states(slurm.submitted(0)) == ["OUT_OF_MEMORY", "CANCELLED"])
+
+
+def test_no_part_has_less_than_the_least_work(slurm, tmp_path):
+    server = slurm.server(tmp_path / "data")
+    server.flags[server.flags.index("--slurm-min-core-seconds") + 1] = "2"
+    with server:
+        # A core second is about 200,000 grids, and each of these clips gives about 100,000.
+        spec = encoding(server, 10) | {"window": {"duration_us": 1}}
+        server.submit(**spec)
+        assert slurm.submitted(0).options["--array"] == "0,1"
 
 
 def test_small_jobs_stay_local_and_each_lane_takes_turns(slurm, tmp_path):

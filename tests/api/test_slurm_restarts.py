@@ -6,16 +6,9 @@ import pytest
 
 from support.admin import check
 from support.serving import clip, quick, read_job, scratch, until
-from support.slurm import UNREACHABLE, StandIn, await_place
+from support.slurm import UNREACHABLE, await_place
 
 KILL_SERVER = "kill -9 $PPID; exit 1\n"
-
-
-@pytest.fixture
-def slurm(tmp_path):
-    stand_in = StandIn(tmp_path / "slurm")
-    yield stand_in
-    stand_in.close()
 
 
 @pytest.fixture
@@ -116,8 +109,7 @@ def test_a_cancel_is_delivered_later_even_if_the_job_is_deleted(slurm, server, j
         server.kill()
     assert scratch(server)
     server.start()
-    until(lambda: not scratch(server))
-    assert slurm.states(slurm.submitted(0)) == ["CANCELLED"]
+    until(lambda: slurm.states(slurm.submitted(0)) == ["CANCELLED"] and not scratch(server))
 
 
 @pytest.mark.parametrize("is_lost", [False, True])

@@ -1,6 +1,5 @@
 """Following jobs: the queue, the loss curve, cancelling, a restart, and thousands of them."""
 
-import contextlib
 import re
 
 import pytest
@@ -9,7 +8,7 @@ from playwright.sync_api import expect
 from support import dashboard as ui
 from support.dashboard import button, field, link
 from support.product import Server
-from support.slurm import StandIn, encoding
+from support.slurm import encoding
 
 pytestmark = pytest.mark.browser
 
@@ -109,11 +108,8 @@ def test_one_epoch_has_one_tick_and_a_job_that_is_taken_away_says_so_once(own_se
     expect(page.locator(".losses [role=alert]")).to_have_count(0)
 
 
-def test_a_job_is_followed_through_slurm(tmp_path, visit):
-    with (
-        contextlib.closing(StandIn(tmp_path / "slurm")) as slurm,
-        slurm.server(tmp_path / "data") as server,
-    ):
+def test_a_job_is_followed_through_slurm(slurm, tmp_path, visit):
+    with slurm.server(tmp_path / "data") as server:
         job = server.submit(**encoding(server, clips=2))
         page = visit(server, f"jobs/{job['id']}")
         shown = page.locator(".card", has=page.get_by_role("heading", name="Slurm")).locator("dd")

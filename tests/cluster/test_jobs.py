@@ -1,6 +1,7 @@
 """`serve --executor slurm` against a real Slurm."""
 
 import os
+import shlex
 import signal
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from support import jobs
 from support.admin import check
 from support.cluster import Cluster
-from support.product import run
+from support.markdown import blocks
+from support.product import ROOT, run
 from support.serving import ENDLESS, clip, quick, read_job, scratch, until
 from support.slurm import EAGER, await_place, await_progress, encoding, run_locally
 
@@ -43,6 +45,20 @@ def tasks(cluster, node):
 
 def hold_jobs(cluster, is_held):
     cluster.run("scontrol", "update", "PartitionName=main", f"State={'DOWN' if is_held else 'UP'}")
+
+
+def test_the_manuals_command_serves_from_a_share(cluster, tmp_path):
+    (block,) = blocks(ROOT / "docs/cluster.md")
+    words = shlex.split(block.text.replace("\\\n", "").replace("/share", str(tmp_path)))
+    assert words[:4] == ["event-lstm", "serve", "--data", "data"]
+    with cluster.server(tmp_path / "data", *words[4:]) as server:
+        recording = server.upload(clip())["id"]
+        assert server.run_job(**quick(recording))["slurm"] is None
+        large = server.submit(**ENDLESS, recordings=[recording])
+        await_progress(server, large)
+        assert len(submissions(cluster, large)) == 1
+        server.post(f"/v1/jobs/{large['id']}/cancel", 200)
+        until(lambda: not scratch(server))
 
 
 def test_a_model_is_that_of_a_local_run(cluster, server):
@@ -89,8 +105,8 @@ def test_slurm_gets_the_resources_and_cancelling_ends_the_task(cluster, tmp_path
     ("flags", "cause"),
     [
         (("--slurm-partition", "absent"), "invalid partition"),
-        (("--slurm-cpus", 64), "CPU count"),
-        (("--slurm-memory-bytes", 1 << 40), "Memory specification"),
+        (("--slurm-cpus", 64), "node configuration is not available"),
+        (("--slurm-memory-bytes", 1 << 40), "node configuration is not available"),
     ],
 )
 def test_flags_that_the_cluster_cannot_meet_fail_the_start(cluster, tmp_path, flags, cause):
@@ -161,6 +177,14 @@ def test_training_goes_on_after_a_blow(cluster, tmp_path, blow, policy):
         await_place(server, job, state="running")
         is_same = policy == "--requeue" or blow == "suspend"
         assert len(submissions(cluster, job)) == (1 if is_same else 2)
+
+
+def test_training_goes_on_past_slurms_time_limit(cluster, tmp_path):
+    with cluster.server(tmp_path / "data", *FLAGS, "--slurm-seconds", 60) as server:
+        job, id_, _ = start_training(server)
+        cluster.wait_until(lambda: cluster.jobs()[id_] == "TIMEOUT", seconds=300)
+        await_progress(server, job, "resumed_from_epoch")
+        assert len(submissions(cluster, job)) == 2
 
 
 @pytest.mark.parametrize("clips", [1, 3])
