@@ -290,9 +290,8 @@ bool database_migrate(Connection *writer, Error *err) {
     for (const Embedded *file = embedded_files; file->path; file++) {
         if (!is_migration(file) || ++number <= applied)
             continue;
-        AUTO(free)
-        char *script = text_format(err, "BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT",
-                                   file->data, number);
+        AUTO(free) char *script = text_format(
+            err, "BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", file->data, number);
         if (!script || !run_script(writer, script, err))
             FAIL_CONTEXT(err, "cannot apply %s", file->path);
     }

@@ -31,8 +31,7 @@ bool h5_create_dataset(hid_t *dataset, hid_t parent, const char *name, hid_t typ
                        const H5Shape *shape, hid_t properties, Error *err) {
     AUTO(h5) hid_t space = H5Screate_simple(shape->rank, shape->size, nullptr);
     AUTO(h5) hid_t links = H5Pcreate(H5P_LINK_CREATE);
-    AUTO(h5)
-    hid_t creation =
+    AUTO(h5) hid_t creation =
         properties == H5P_DEFAULT ? H5Pcreate(H5P_DATASET_CREATE) : H5Pcopy(properties);
     H5Pset_create_intermediate_group(links, true);
     H5Pset_obj_track_times(creation, false);

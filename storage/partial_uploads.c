@@ -48,8 +48,8 @@ static json_t *insert_row(const Store *store, const Creator *creator, const char
         "INSERT INTO uploads (id, owner, name, metadata, length, created_at, expires_at)"
         " SELECT ?1, ?2, ?3, ?4, nullif(?5 + 0, -1), ?6, ?7"
         " WHERE (SELECT count(*) FROM uploads WHERE owner = ?2) < ?8 + 0 RETURNING " DOCUMENT;
-    AUTO(database_release)
-    Connection *writer = database_write(store->database, COMMIT_DURABLE, err);
+    AUTO(database_release) Connection *writer =
+        database_write(store->database, COMMIT_DURABLE, err);
     TRY(writer && users_check_bytes(writer, creator, (uint64_t)MAX(upload->length, 0), err));
     char now[TIMESTAMP_SIZE], expiry[TIMESTAMP_SIZE];
     Parameters values =
@@ -156,8 +156,8 @@ bool partial_record(const Store *store, const Creator *owner, const char *id,
                     UploadProgress progress, Error *err) {
     static const char sql[] = "UPDATE uploads SET received = ?2, length = nullif(?3 + 0, -1),"
                               " expires_at = ?4 WHERE id = ?1";
-    AUTO(database_release)
-    Connection *writer = database_write(store->database, COMMIT_DURABLE, err);
+    AUTO(database_release) Connection *writer =
+        database_write(store->database, COMMIT_DURABLE, err);
     TRY(writer);
     json_auto_t *weight =
         sql_value(writer, "SELECT weight FROM uploads WHERE id = ?1", PARAMETERS(id), err);

@@ -121,8 +121,7 @@ json_t *input_import(const char *held, const char *name, const json_t *options, 
 
 json_t *input_import_dataset(const char *path, const json_t *options, const char *folder,
                              Error *err) {
-    AUTO(free)
-    char *held =
+    AUTO(free) char *held =
         input_is_folder(path) ? text_format(err, "%s", path) : input_hold(path, folder, err);
     TRY(held);
     json_t *description = run_import("import_dataset", held, path, options, folder, err), *entry;

@@ -56,8 +56,7 @@ static void auto_local_job_release(LocalJob *job) {
 
 static bool import(LocalJob *job, const char *id, Error *err) {
     const char *path = json_string_value(json_object_get(job->paths, id));
-    AUTO(free)
-    char *folder =
+    AUTO(free) char *folder =
         text_format(err, "%s/%zu", job->workspace->folder, json_object_size(job->descriptions));
     TRY(folder);
     if (mkdir(folder, 0700) != 0)
@@ -168,8 +167,9 @@ static json_t *resolve_spec(LocalJob *job, Error *err) {
         json_object_set_new(request, job->type->model_field, path_as_text(job->model));
     }
     TRY(workspace_protect_recordings(job->workspace, recognise_hdf5, ".h5", err));
-    json_t *spec = job_spec_resolve(
-        request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset}, &(int64_t){}, err);
+    json_t *spec =
+        job_spec_resolve(request, &(Lookup){look_up_recording, look_up_model, job, look_up_dataset},
+                         &(int64_t){}, err);
     if (!spec && *job->read_error.detail)
         *err = job->read_error;
     else if (!spec)
@@ -210,12 +210,11 @@ bool local_job_run(const LocalJobType *type, const Arguments *arguments, Error *
     TRY(values);
     if (!options.output)
         FAIL(err, ERR_INVALID, "name the file to write, as in -o %s", type->file);
-    AUTO(local_job_release)
-    LocalJob job = {.type = type,
-                    .arguments = arguments,
-                    .paths = json_object(),
-                    .descriptions = json_object(),
-                    .event_files = json_object()};
+    AUTO(local_job_release) LocalJob job = {.type = type,
+                                            .arguments = arguments,
+                                            .paths = json_object(),
+                                            .descriptions = json_object(),
+                                            .event_files = json_object()};
     TRY(job.workspace = workspace_create(options.output, err));
     json_auto_t *spec = resolve_spec(&job, err);
     TRY(spec);

@@ -63,8 +63,8 @@ static bool draw(const Drawing *drawing, uint64_t n, const Workspace *workspace,
 
 static bool draw_all(const Drawing *drawing, uint64_t first, uint64_t count, Error *err) {
     AUTO(free) char *first_path = output_path(drawing, first, err);
-    AUTO(workspace_free)
-    Workspace *workspace = first_path ? workspace_create(first_path, err) : nullptr;
+    AUTO(workspace_free) Workspace *workspace =
+        first_path ? workspace_create(first_path, err) : nullptr;
     TRY(workspace && draw(drawing, first, workspace, err));
     console_start_bar("drawing");
     for (uint64_t i = 1; i < count; i++) {

@@ -51,8 +51,8 @@ static bool run(const Arguments *arguments, Error *err) {
         FAIL(err, ERR_INVALID, "--admin goes with `token create` alone");
     TRY(!creates || users_check_name(words[1], err));
     TRY(account_adopt(data, nullptr, err));
-    AUTO(store_close)
-    Store *store = store_open_for(data, creates ? STORE_CREATE : STORE_CHANGE, err);
+    AUTO(store_close) Store *store =
+        store_open_for(data, creates ? STORE_CREATE : STORE_CHANGE, err);
     TRY(store);
     return creates   ? create(store->database, words[1], admin, err)
            : revokes ? revoke_tokens(store->database, words[1], err)

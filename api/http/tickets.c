@@ -95,9 +95,9 @@ static bool issue_ticket(Request *request, Error *err) {
     const char *path = options.path ? options.path : "";
     size_t length = strcspn(path, "?");
     TRY(check_scope(request, path, length, err));
-    AUTO(free)
-    char *ticket = write_ticket(request->caller.user.token_id, time(nullptr) + options.seconds,
-                                path, (int)length - (path[length - 1] == '/'), err);
+    AUTO(free) char *ticket =
+        write_ticket(request->caller.user.token_id, time(nullptr) + options.seconds, path,
+                     (int)length - (path[length - 1] == '/'), err);
     TRY(ticket);
     char expiry[TIMESTAMP_SIZE];
     json_t *answer = json_pack("{ss ss+++ ss}", "ticket", ticket, "url", path,

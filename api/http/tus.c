@@ -70,9 +70,8 @@ static bool begin_creation(Request *request, const Field *fields, Error *err) {
     int64_t length;
     TRY(request_read_query(request, fields, err) && tus_check_version(request, err) &&
         tus_read_length(request, &length, err) && (!has_body || tus_check_type(request, err)));
-    AUTO(free)
-    char *particulars = text_format(err, "upload %" PRId64 " %s", length,
-                                    request_header(request, "Upload-Metadata") ?: "");
+    AUTO(free) char *particulars = text_format(err, "upload %" PRId64 " %s", length,
+                                               request_header(request, "Upload-Metadata") ?: "");
     TRY(particulars);
     json_auto_t *upload = create_once(request, (Creation){create, get_created, particulars}, err);
     TRY(upload && (request->id = text_format(err, "%s", json_text_at(upload, "id"))));

@@ -62,8 +62,8 @@ static bool read_pair(json_t *pairs, char *pair, Error *err) {
         gnutls_base64_decode2(
             &(gnutls_datum_t){(unsigned char *)encoded, (unsigned)strlen(encoded)}, &value) != 0)
         FAIL(err, ERR_MALFORMED, "in Upload-Metadata, the value of \"%.80s\" is not base64", key);
-    AUTO(free)
-    char *text = text_format(err, "%.*s", (int)value.size, value.data ? (char *)value.data : "");
+    AUTO(free) char *text =
+        text_format(err, "%.*s", (int)value.size, value.data ? (char *)value.data : "");
     gnutls_free(value.data);
     TRY(text);
     if (json_object_set_new(pairs, key, json_string(text_printable(text))) != 0)

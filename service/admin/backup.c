@@ -146,19 +146,18 @@ static bool copy_some_files(void *context, Error *err) {
 
 // The snapshot ends before the files are copied, as the server's log grows while it lasts.
 static bool begin_round(Copying *copying, int round, bool *is_last, Error *err) {
-    AUTO(database_release)
-    Connection *snapshot = hold_files(copying, round >= FIRST_LOCKED_ROUND, is_last, err);
+    AUTO(database_release) Connection *snapshot =
+        hold_files(copying, round >= FIRST_LOCKED_ROUND, is_last, err);
     return snapshot && (!*is_last || backup_folder_draft(copying->folder, snapshot, err));
 }
 
 static bool write_backup(Backup *backup, const Store *store, const char *path, Error *err) {
     AUTO(backup_folder_close) BackupFolder *folder = backup_folder_open(path, store, err);
-    AUTO(copying_free)
-    Copying copying = {.backup = backup,
-                       .store = store,
-                       .folder = folder,
-                       .max_held = raise_file_limit(),
-                       .mutex = PTHREAD_MUTEX_INITIALIZER};
+    AUTO(copying_free) Copying copying = {.backup = backup,
+                                          .store = store,
+                                          .folder = folder,
+                                          .max_held = raise_file_limit(),
+                                          .mutex = PTHREAD_MUTEX_INITIALIZER};
     TRY(folder && find_earlier_copies(&copying, err));
     bool is_last = false;
     for (int round = 0; !is_last; round++) {

@@ -158,8 +158,8 @@ static bool list_into(json_t *paths, const BackupFolder *folder, const char *nam
     AUTO(free) char *path = text_format(err, "%s/%s", folder->path, name);
     json_auto_t *names = path ? file_list(path, name, err) : nullptr;
     for (size_t i = 0; i < json_array_size(names); i++) {
-        AUTO(free)
-        char *key = text_format(err, "%s/%s", name, json_string_value(json_array_get(names, i)));
+        AUTO(free) char *key =
+            text_format(err, "%s/%s", name, json_string_value(json_array_get(names, i)));
         if (json_object_set_nocheck(paths, key, json_true()) != 0)
             FAIL(err, ERR_NO_MEMORY, "out of memory");
     }

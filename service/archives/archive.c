@@ -176,8 +176,8 @@ static bool visit_header(Archive *archive, const Header *header, EntryVisit *vis
     }
     if (type != AE_IFREG)
         return visit(context, &(Entry){ENTRY_SPECIAL, name, nullptr, nullptr}, err);
-    AUTO(source_close)
-    Source *source = source_create(archive_next_bytes, archive, unpacking->scratch, err);
+    AUTO(source_close) Source *source =
+        source_create(archive_next_bytes, archive, unpacking->scratch, err);
     TRY(source);
     if (visit(context, &(Entry){ENTRY_FILE, name, nullptr, source}, err))
         return true;

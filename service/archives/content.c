@@ -74,8 +74,8 @@ bool content_walk(const Content *content, EntryVisit *visit, void *context, Erro
     TRY(check_depth(unpacking, err));
     if (bytes_start_with(content->head, EMPTY_ZIP)) // libarchive would call it damaged
         return true;
-    AUTO(archive_close)
-    Archive *archive = archive_open(content->source, content->packing, unpacking, err);
+    AUTO(archive_close) Archive *archive =
+        archive_open(content->source, content->packing, unpacking, err);
     TRY(archive);
     unpacking->layers++;
     bool walked = archive_walk(archive, visit, context, err);

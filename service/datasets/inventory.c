@@ -46,8 +46,8 @@ static bool note_damage(const Walk *walk, Item *item, Error *err) {
 static bool read_file(Walk *walk, Item *item, Source *source, Error *err) {
     ImportOptions options = walk->options->import;
     options.include = nullptr; // it names files of the dataset, not of an archive within
-    AUTO(content_close)
-    Content *content = content_open(source, item->name, PROBE_BYTES, &walk->unpacking, err);
+    AUTO(content_close) Content *content =
+        content_open(source, item->name, PROBE_BYTES, &walk->unpacking, err);
     if (!content)
         return note_damage(walk, item, err);
     if (!side_file_looks_like_recording(content, &options)) {
@@ -91,8 +91,8 @@ static bool walk_path(Walk *walk, const char *path, Error *err) {
         return folder_walk(path, &walk->unpacking, visit, walk, err);
     AUTO(source_close) Source *source = source_open(path, walk->unpacking.scratch, err);
     TRY(source);
-    AUTO(content_close)
-    Content *content = content_open(source, "", PROBE_BYTES, &walk->unpacking, err);
+    AUTO(content_close) Content *content =
+        content_open(source, "", PROBE_BYTES, &walk->unpacking, err);
     TRY(content);
     if (content->packing == PACKING_NONE)
         FAIL(err, ERR_UNREADABLE,

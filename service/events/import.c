@@ -88,7 +88,7 @@ json_t *import_recording(EventWriter *writer, const char *path, const char *name
     AUTO(source_close) Source *source = source_open(path, scratch, err);
     TRY(source);
     Unpacking unpacking = {.scratch = scratch};
-    AUTO(content_close)
-    Content *content = content_open(source, name ? name : "", PROBE_BYTES, &unpacking, err);
+    AUTO(content_close) Content *content =
+        content_open(source, name ? name : "", PROBE_BYTES, &unpacking, err);
     return content ? import_content(writer, content, options, err) : nullptr;
 }

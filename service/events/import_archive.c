@@ -46,8 +46,7 @@ static bool visit(void *context, const Entry *entry, Error *err) {
                  entry->name, reason ? reason : "a link");
         return true;
     }
-    AUTO(content_close)
-    Content *content =
+    AUTO(content_close) Content *content =
         content_open(entry->source, entry->name, PROBE_BYTES, search->unpacking, err);
     if (!content)
         FAIL_CONTEXT(err, "\"%.200s\"", entry->name);

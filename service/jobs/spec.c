@@ -211,8 +211,8 @@ static bool add_dataset(Extent *extent, const JobSpec *spec, bool split_given, c
              "choose from: %s",
              dataset_list_splits(clips_dataset(clips)).text);
     if (spec->validation_split) {
-        AUTO(clips_free)
-        ClipSet *held_out = open_split(path, "validation_split", spec->validation_split, err);
+        AUTO(clips_free) ClipSet *held_out =
+            open_split(path, "validation_split", spec->validation_split, err);
         TRY(held_out);
         if (strcasecmp(spec->split, ALL_SPLITS) == 0 ||
             strcasecmp(spec->validation_split, ALL_SPLITS) == 0 ||
@@ -235,7 +235,8 @@ static bool check_input(const JobSpec *spec, bool split_given, const json_t *mod
     return spec->type == JOB_TRAIN || extent_settle(&extent, spec, (size_t)latent, err);
 }
 
-json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, int64_t *core_seconds, Error *err) {
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, int64_t *core_seconds,
+                         Error *err) {
     JobSpec given;
     json_auto_t *checked = parse_fields(&given, request, err);
     TRY(checked);

@@ -59,7 +59,8 @@ typedef struct {
 
 // Checks a request and all that it names, and returns the spec with every default filled in.
 // `lookup` is called for each object that the job needs. `core_seconds` is as in cost.h.
-json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, int64_t *core_seconds, Error *err);
+json_t *job_spec_resolve(const json_t *request, const Lookup *lookup, int64_t *core_seconds,
+                         Error *err);
 
 // Fills `spec` from a resolved spec. The object returned owns what `spec` points to.
 json_t *job_spec_parse(JobSpec *spec, const json_t *resolved, Error *err);

@@ -141,8 +141,8 @@ static json_t *describe(const Encoding *job) {
 }
 
 static json_t *run_split(Encoding *job, Error *err) {
-    AUTO(split_free)
-    Split *split = split_plan(job->task, job->spec, job->clips, job->model_sha256, err);
+    AUTO(split_free) Split *split =
+        split_plan(job->task, job->spec, job->clips, job->model_sha256, err);
     TRY(split);
     int64_t index = job->task->part;
     if (index == WHOLE_TASK)

@@ -154,8 +154,8 @@ static Sample *draw_sample(Task *task, const JobSpec *spec, const char *split, i
     for (uint64_t events = (uint64_t)MAX(FILTERED_EVENTS, FILTERED_EVENTS_A_SEQUENCE * count);;
          events *= 4) {
         bool whole;
-        AUTO(sample_free)
-        Sample *sample = draw_from_part(task, &whole, spec, split, count, events, err);
+        AUTO(sample_free) Sample *sample =
+            draw_from_part(task, &whole, spec, split, count, events, err);
         TRY(sample);
         if (whole && sample->count == 0)
             FAIL(err, ERR_NO_EVENTS,
@@ -181,8 +181,8 @@ json_t *task_train(Task *task, Error *err) {
     TRY(task_check_product(task, checkpoint->model->parameter_count * sizeof(float), err));
     training.checkpoint = checkpoint;
     AUTO(train_state_free) TrainState *resumed = task->resumable ? take_up(&training) : nullptr;
-    AUTO(sample_free)
-    Sample *sample = draw_sample(task, &spec, spec.split, spec.max_sequences, err);
+    AUTO(sample_free) Sample *sample =
+        draw_sample(task, &spec, spec.split, spec.max_sequences, err);
     TRY(sample);
 
     // A lone sequence has to serve for both.

@@ -60,8 +60,8 @@ json_t *get_to_change(const Caller *caller, Kind kind, const char *id, Error *er
 }
 
 static json_t *usage_of(const Caller *caller, Error *err) {
-    AUTO(database_release)
-    Connection *reader = database_read(caller->library->store->database, err);
+    AUTO(database_release) Connection *reader =
+        database_read(caller->library->store->database, err);
     TRY(reader);
     return users_usage(reader, caller->user.name, err);
 }

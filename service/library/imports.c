@@ -148,8 +148,8 @@ static int64_t allowed_output_bytes(int64_t quota_room_bytes) {
 
 json_t *run_import(const Caller *caller, const Import *import, Error *err) {
     Library *library = caller->library;
-    AUTO(leave_lane)
-    Importer *importer = &(Importer){.library = library, .user = caller->user.name};
+    AUTO(leave_lane) Importer *importer =
+        &(Importer){.library = library, .user = caller->user.name};
     TRY(enter_lane(importer, err) && file_check_room(import->folder, "the file's events", err));
     ImportLimits limits = import_limits(library, import->input_bytes);
     int64_t room_bytes = MAX((int64_t)file_free_space(import->folder) - SPARE_DISK_BYTES, 1);

@@ -142,8 +142,8 @@ bool library_open_content(const Caller *caller, Content *content, Kind kind, con
                           Error *err) {
     json_auto_t *place = locate(caller, kind, id, err);
     TRY(place);
-    AUTO(free)
-    char *path = blobs_path(caller->library->store->blobs, json_text_at(place, "blob"), err);
+    AUTO(free) char *path =
+        blobs_path(caller->library->store->blobs, json_text_at(place, "blob"), err);
     TRY(path);
     content->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (content->fd < 0) {
@@ -179,8 +179,8 @@ Export *library_open_events(const Caller *caller, Content *content, const char *
     if (snprintf(content->name, sizeof content->name, "%.*s.events.npy", stem, name) >
         MAX_NAME_BYTES)
         strcpy(content->name, "events.npy");
-    AUTO(free)
-    char *key = text_format(err, "%s %" PRIu64 " %" PRIu64, id, export->first, export->events);
+    AUTO(free) char *key =
+        text_format(err, "%s %" PRIu64 " %" PRIu64, id, export->first, export->events);
     TRY(key && sha256_of(content->sha256, key, strlen(key), err));
     return TAKE(export);
 }

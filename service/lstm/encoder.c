@@ -72,8 +72,8 @@ typedef struct {
 static bool probe_shares(void *context, Error *err) {
     Prober *prober = context;
     const EncoderLayers *packed = &prober->exact.packed;
-    AUTO(encoder_scratch_free)
-    EncoderScratch *scratch = encoder_scratch_create(&prober->exact, err);
+    AUTO(encoder_scratch_free) EncoderScratch *scratch =
+        encoder_scratch_create(&prober->exact, err);
     TRY(scratch);
     for (size_t first;
          (first = atomic_fetch_add(&prober->taken, PROBE_SHARE)) < prober->sequences->count;) {
@@ -99,8 +99,8 @@ bool encoder_add_tables(Encoder *encoder, const Model *model, uint64_t events, i
                         Error *err) {
     Prober prober = {.exact = *encoder, .threads = threads};
     for (int n = 1; n <= MAX_TABLE_LENGTH && table_pays(model, n, events); n++) {
-        AUTO(table_free)
-        Table *table = table_create(model, n, (Oracle){run_exact, &prober, encoder->kernels}, err);
+        AUTO(table_free) Table *table =
+            table_create(model, n, (Oracle){run_exact, &prober, encoder->kernels}, err);
         TRY(table);
         if (!table->resolved)
             break;

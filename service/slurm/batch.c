@@ -220,8 +220,8 @@ static char *results_folder(const SlurmBatch *batch, size_t index, Error *err) {
 
 static void start_over(SlurmBatch *batch, size_t index) {
     Part *part = &batch->parts[index];
-    AUTO(free)
-    char *results = part->trail.folder ? results_folder(batch, index, &(Error){}) : nullptr;
+    AUTO(free) char *results =
+        part->trail.folder ? results_folder(batch, index, &(Error){}) : nullptr;
     if (results)
         task_clear_folder(results, &(Error){});
     Part fresh = {.crashes = part->crashes, .spent_s = part_seconds(part)};

@@ -210,10 +210,9 @@ static bool add_row(json_t *jobs, char *line, Error *err) {
 
 json_t *slurm_list(int stop_fd, Error *err) {
     // Without --all, a job in a hidden partition would seem to be gone.
-    AUTO(free)
-    char *output = run((char *[]){"squeue", "--me", "--all", "--states=all", "--array",
-                                  "--noheader", "--format=%j|%F|%K|%T|%N|%r", nullptr},
-                       stop_fd, err);
+    AUTO(free) char *output = run((char *[]){"squeue", "--me", "--all", "--states=all", "--array",
+                                             "--noheader", "--format=%j|%F|%K|%T|%N|%r", nullptr},
+                                  stop_fd, err);
     TRY(output);
     json_auto_t *jobs = json_made(json_object(), err);
     TRY(jobs);

@@ -101,8 +101,8 @@ static bool decode(double *seconds, const char *path, bool kept, Error *err) {
     AUTO(free) char *in_memory = text_format(err, "/proc/self/fd/%d", memory);
     TRY(in_memory);
     double started_s = clock_seconds();
-    AUTO(event_writer_free)
-    EventWriter *writer = event_writer_create(kept ? in_memory : "/dev/null", err);
+    AUTO(event_writer_free) EventWriter *writer =
+        event_writer_create(kept ? in_memory : "/dev/null", err);
     TRY(writer);
     if (kept && options.threads > 1)
         event_writer_use_thread(writer);

@@ -87,8 +87,8 @@ static void a_sequence_gives_the_same_bits_alone(void **variant) {
         AUTO(free) Sequences *all = random_sequences(&shape, counts[i], longest[i], &(Random){4});
         AUTO(free) float *together = encoded(model, all);
         for (size_t s = 0; s < all->count; s += all->count / 300) {
-            AUTO(free)
-            float *alone = encoded(model, &(Sequences){1, all->starts + s, all->inputs, nullptr});
+            AUTO(free) float *alone =
+                encoded(model, &(Sequences){1, all->starts + s, all->inputs, nullptr});
             assert_memory_equal(alone, together + 3 * s, 3 * sizeof(float));
         }
     }

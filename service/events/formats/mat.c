@@ -99,9 +99,9 @@ static bool list_struct(Arrays *arrays, matvar_t *variable, const char *parent, 
     size_t fields = Mat_VarGetNumberOfFields(variable);
     char *const *names = Mat_VarGetStructFieldnames(variable);
     for (size_t element = 0; element < elements && fields && names; element++) {
-        AUTO(free)
-        char *path = elements == 1 ? text_format(err, "%s/%s", parent, name)
-                                   : text_format(err, "%s/%s(%zu)", parent, name, element + 1);
+        AUTO(free) char *path = elements == 1
+                                    ? text_format(err, "%s/%s", parent, name)
+                                    : text_format(err, "%s/%s(%zu)", parent, name, element + 1);
         TRY(path);
         for (size_t i = 0; i < fields; i++)
             TRY(list_variable(arrays, Mat_VarGetStructFieldByIndex(variable, i, element), path,
