@@ -8,7 +8,8 @@ FUZZ_FLAGS ?=
 # Inputs are small, so one that takes this long or this much memory is a finding.
 FUZZ_LIMITS = -max_len=8192 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024
 # Import needs none of these, and the kernels take minutes to instrument.
-FUZZ_SOURCES = $(filter-out api/% service/lstm/% service/grids/% service/jobs/%,$(SOURCES))
+FUZZ_SOURCES = $(filter-out api/% service/lstm/% service/grids/% service/jobs/% service/tasks/% \
+                           service/library/% service/slurm/%,$(SOURCES))
 HARNESS = $(addprefix $(BUILD)/obj/tests/fuzz/,harness.o peeks.o)
 
 .PHONY: fuzz test-fuzz fuzz-targets

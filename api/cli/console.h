@@ -1,7 +1,7 @@
 // What a command shows: results on standard output, and all else on standard error.
 #pragma once
 
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 // One line on standard error, after the program's name. Users' bytes in it stay text.
 [[gnu::format(printf, 1, 2)]]

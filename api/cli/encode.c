@@ -2,7 +2,7 @@
 #include "api/cli/inputs.h"
 #include "api/cli/local_job.h"
 #include "service/jobs/spec.h"
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 // --width and --height are the sensor's in every command, so the grid's take a prefix.
 static const FlagGroup encode_flags = {

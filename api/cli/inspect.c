@@ -3,7 +3,7 @@
 #include "api/cli/inputs.h"
 #include "api/cli/workspace.h"
 #include "common/text.h"
-#include "service/jobs/checkpoint.h"
+#include "service/tasks/checkpoint.h"
 #include "storage/files.h"
 #include "storage/h5.h"
 

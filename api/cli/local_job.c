@@ -10,8 +10,8 @@
 #include "common/text.h"
 #include "common/threads.h"
 #include "service/events/import.h"
-#include "service/jobs/checkpoint.h"
 #include "service/jobs/spec.h"
+#include "service/tasks/checkpoint.h"
 #include "storage/h5.h"
 
 typedef struct {

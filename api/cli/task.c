@@ -1,5 +1,5 @@
 // The child process in which the server runs each import and job.
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 #include "api/cli/command.h"
 
 typedef struct {

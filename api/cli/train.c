@@ -2,7 +2,7 @@
 #include "api/cli/inputs.h"
 #include "api/cli/local_job.h"
 #include "service/jobs/spec.h"
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 static const FlagGroup train_flags = {
     .title = "Training",

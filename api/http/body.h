@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 
 #include "api/http/request.h"
-#include "service/library/resumable.h"
+#include "service/library/intake/resumable.h"
 
 // What a reader keeps between calls, and then hands to the handler.
 struct Body {

@@ -1,5 +1,5 @@
 // The route that gives a train job's best model so far.
-#include "service/library/checkpoints.h"
+#include "service/library/jobs/checkpoints.h"
 #include "api/http/download.h"
 #include "api/http/router.h"
 

@@ -3,7 +3,7 @@
 #include "api/http/reply.h"
 #include "api/http/router.h"
 #include "service/events/import.h"
-#include "service/library/samples.h"
+#include "service/library/intake/samples.h"
 
 static json_t *read_file(Request *request, Upload *upload, const char *name, Error *err) {
     if (request->kind == KIND_MODEL)

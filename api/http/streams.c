@@ -8,7 +8,7 @@
 #include "api/http/router.h"
 #include "common/clock.h"
 #include "common/json.h"
-#include "service/library/watch.h"
+#include "service/library/jobs/watch.h"
 
 #define STREAM_TYPE "text/event-stream"
 #define OPENING "retry: 2000\n\n" // milliseconds before a client connects again

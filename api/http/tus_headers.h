@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/request.h"
-#include "service/library/resumable.h"
+#include "service/library/intake/resumable.h"
 
 #define TUS_VERSION "1.0.0"
 

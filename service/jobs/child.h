@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/memory.h"
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 #define STOPPING_DETAIL "the server is stopping; try again once it is back"
 

@@ -1,7 +1,7 @@
 // The workers: threads that each claim a queued job and see it to its end, unless they are stopped.
 #pragma once
 
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 #include "storage/queue.h"
 
 typedef struct Pool Pool;

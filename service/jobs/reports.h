@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 enum { MAX_REPORT_BYTES = 4096 };
 enum { MAX_TRIES = 3 }; // of a task that crashes

@@ -2,7 +2,7 @@
 // reports progress, so a server that is killed forgets about a second of it.
 #pragma once
 
-#include "service/jobs/task.h"
+#include "service/tasks/task.h"
 
 typedef struct {
     int fd;

@@ -6,7 +6,7 @@
 
 #include "common/embedded.h"
 #include "common/text.h"
-#include "service/jobs/checkpoint.h"
+#include "service/tasks/checkpoint.h"
 
 #define FOLDER "models/"
 #define EXTENSION ".h5"

@@ -5,10 +5,10 @@
 #include <sys/queue.h>
 
 #include "service/jobs/pool.h"
-#include "service/library/cluster.h"
-#include "service/library/feed.h"
-#include "service/library/intake.h"
+#include "service/library/intake/intake.h"
 #include "service/library/janitor.h"
+#include "service/library/jobs/cluster.h"
+#include "service/library/jobs/feed.h"
 #include "service/library/library.h"
 #include "storage/store.h"
 
@@ -18,7 +18,7 @@ struct Library {
     Pool *pool; // of the local jobs
     Cluster *cluster;
     Feed *feed;
-    pthread_mutex_t changing; // see changes.c
+    pthread_mutex_t changing; // see jobs/changes.c
     Janitor *janitor;
     int stop_fd; // readable once the library stops
 
@@ -77,7 +77,7 @@ json_t *task_file(const Caller *caller, Kind kind, const char *id, Error *err);
      .help = "the most items on a page"},                                                          \
         FILTER(cursor, "the `next` of the page before"), FILTER(name, "only those of this name")
 
-// imports.c
+// intake/imports.c
 typedef struct {
     const char *task, *folder;
     const json_t *spec, *inputs; // `spec` may be null
@@ -88,19 +88,19 @@ ImportLimits import_limits(const Library *library, uint64_t input_bytes);
 // Waits for a place in the lane, and returns the task's outcome.
 json_t *run_import(const Caller *caller, const Import *import, Error *err);
 
-// uploads.c
+// intake/uploads.c
 // The name that a new object gets: `name`, checked, or a default.
 const char *settle_name(const char *name, Kind kind, Error *err);
 // Runs the import in the upload's folder, and publishes the upload with the event file.
 json_t *upload_add_events(Upload *upload, Kind kind, const char *name, Import import, Error *err);
 
-// resumable.c
+// intake/resumable.c
 bool resumable_sweep(Library *library, Error *err);
 
 // builtin.c
 bool register_builtin_models(Library *library, Error *err);
 
-// run.c
+// jobs/run.c
 // The local pool's RunJob. The rest are its steps, which the cluster's workers take too.
 void run_job(void *library, const Attempt *attempt);
 // The job. ERR_CONFLICT if it has been cancelled.
@@ -116,7 +116,8 @@ bool job_publish(Library *library, const char *folder, const json_t *job, json_t
 // Records a failed try, unless the attempt is stopped. Whether this ended the job.
 bool job_fail(Library *library, const Attempt *attempt, Error cause, bool retry_crash);
 
-// changes.c: the calls of storage/queue.h and storage/catalogue.h, and the feed's news of them.
+// jobs/changes.c: the calls of storage/queue.h and storage/catalogue.h, and the feed's news of
+// them.
 json_t *job_add(Library *library, const NewJob *new_job, Error *err);
 bool job_claim(Library *library, bool on_cluster, char id[ID_SIZE], Error *err);
 // For a job that has been on the cluster since before this server started.
@@ -132,13 +133,13 @@ bool job_end(Library *library, const char *id, Ending ending, Error *err);
 bool job_share(const Caller *caller, const char *id, bool shared, Error *err);
 bool job_delete(const Caller *caller, const char *id, Error *err);
 
-// losses.c: the curve of a job that is not running.
+// jobs/losses.c: the curve of a job that is not running.
 json_t *stored_losses(const Caller *caller, const json_t *job, Error *err);
 
-// watch.c
+// jobs/watch.c
 bool wake_revoked_watches(Library *library, Error *err);
 
-// jobs.c
+// jobs/jobs.c
 // Ends the waits for one job, or all waits from now on if `job_id` is null.
 void wake_waiters(Library *library, const char *job_id);
 bool job_has_status(const json_t *job, const char *status);

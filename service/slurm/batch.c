@@ -11,9 +11,9 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "service/jobs/child.h"
-#include "service/jobs/split.h"
 #include "service/slurm/commands.h"
 #include "service/slurm/part.h"
+#include "service/tasks/split.h"
 #include "storage/files.h"
 #include "storage/ids.h"
 

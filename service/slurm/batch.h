@@ -6,9 +6,9 @@
 #pragma once
 
 #include "common/memory.h"
-#include "service/jobs/task.h"
 #include "service/slurm/options.h"
 #include "service/slurm/poller.h"
+#include "service/tasks/task.h"
 
 typedef struct SlurmBatch SlurmBatch;
 

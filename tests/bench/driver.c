@@ -12,8 +12,8 @@
 #include "common/text.h"
 #include "common/threads.h"
 #include "service/events/import.h"
-#include "service/jobs/checkpoint.h"
 #include "service/lstm/encoder.h"
+#include "service/tasks/checkpoint.h"
 #include "tests/bench/fma_peak.h"
 
 DEFINE_AUTO(FILE, fclose)
