@@ -201,7 +201,9 @@ def test_submitting_and_cancelling_wait_for_the_controller(cluster, server):
     await_progress(server, running, above=await_progress(server, running))
     server.post(f"/v1/jobs/{running['id']}/cancel", 200)
     job = server.submit(**quick(server.upload(clip())["id"]))
-    assert "Unable to contact" in until(lambda: (read_job(server, job)["slurm"] or {}).get("reason"))
+    assert "Unable to contact" in until(
+        lambda: (read_job(server, job)["slurm"] or {}).get("reason")
+    )
     cluster.start_controller()
     server.wait(job)
     until(lambda: not scratch(server))
