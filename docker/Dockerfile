@@ -24,6 +24,8 @@ RUN groupadd --gid 10001 event-lstm \
     && apt-get clean \
     && rm -rf /tmp/event-lstm_*.deb /var/lib/apt/lists/*
 COPY docker/entrypoint docker/healthcheck /usr/local/bin/
+# They come with the modes that the umask of the checkout gave them.
+RUN chmod 755 /usr/local/bin/entrypoint /usr/local/bin/healthcheck
 
 ENV EVENT_LSTM_DATA=/data EVENT_LSTM_LISTEN=0.0.0.0:8080
 USER 10001:10001

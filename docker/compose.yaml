@@ -6,9 +6,7 @@ services:
     build:
       context: ..
       dockerfile: docker/Dockerfile
-    image: event-lstm
-    # Built here, never taken from a registry, where the name is not ours.
-    pull_policy: build
+    # With no image named, Compose builds one if it has none, and never asks a registry for it.
     # Docker's published ports pass by the machine's firewall, so this one is on loopback.
     ports:
       - 127.0.0.1:${PORT:-8080}:8080

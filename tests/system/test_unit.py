@@ -86,12 +86,16 @@ def test_the_package_from_install_to_purge(machine):
     assert json.loads(machine.run(f"curl -sS --oauth2-bearer {ada} {URL}/v1/me"))["user"] == "ada"
     assert machine.run(f"find {DATA} /var/backups/event-lstm ! -user event-lstm") == ""
 
-    machine.run(manual_block("EVENT_LSTM_WORKERS"))
+    machine.run(f"""
+        systemctl stop event-lstm
+        mv {DATA} /srv/aside
+        cp -a /var/backups/event-lstm {DATA}""")
+    machine.run(manual_block("EVENT_LSTM_WORKERS=4"))
     wait_until_ready(machine)
     assert "\nevent_lstm_workers 4\n" in machine.run(f"{CURL} {URL}/metrics")
 
     before = unit_says(machine, "MainPID")
-    machine.run("dpkg --install build/event-lstm_*.deb")  # as an upgrade does
+    install_package(machine)  # as an upgrade does
     wait_until_ready(machine)
     assert unit_says(machine, "MainPID") != before
     assert "\nevent_lstm_workers 4\n" in machine.run(f"{CURL} {URL}/metrics")
