@@ -8,6 +8,20 @@ CREATE INDEX jobs_in_lane ON jobs (status, owner, on_cluster) WHERE status = 'qu
 DROP INDEX jobs_by_length;
 CREATE INDEX jobs_by_length ON jobs (owner, short, on_cluster) WHERE status = 'queued';
 
+-- Users take turns in each lane by itself.
+ALTER TABLE users ADD COLUMN cluster_turn INTEGER NOT NULL DEFAULT 0;
+DROP TRIGGER count_changed_job;
+CREATE TRIGGER count_changed_job AFTER UPDATE OF status ON jobs BEGIN
+    UPDATE users SET
+        queued = queued + (new.status = 'queued') - (old.status = 'queued'),
+        running = running + (new.status = 'running') - (old.status = 'running'),
+        turn = iif(new.status = 'running' AND NOT new.on_cluster,
+                   (SELECT max(turn) + 1 FROM users), turn),
+        cluster_turn = iif(new.status = 'running' AND new.on_cluster,
+                           (SELECT max(cluster_turn) + 1 FROM users), cluster_turn)
+    WHERE name = new.owner;
+END;
+
 -- JSON: where on the cluster the job is, as the API shows it.
 ALTER TABLE jobs ADD COLUMN slurm TEXT;
 
@@ -15,6 +29,7 @@ ALTER TABLE jobs ADD COLUMN slurm TEXT;
 -- left, and so may outlive the job's own.
 CREATE TABLE batches (
     job TEXT PRIMARY KEY,
-    scratch TEXT NOT NULL, -- the real path of the folder that holds the job's
+    scratch TEXT NOT NULL, -- the folder that holds the job's
+    real_scratch TEXT NOT NULL, -- the same, past all links
     record TEXT NOT NULL -- JSON; see service/slurm/batch.h
 ) STRICT, WITHOUT ROWID;

@@ -10,8 +10,7 @@
 #include "common/text.h"
 #include "storage/catalogue.h"
 #include "storage/files.h"
-
-#define STORE_ID_NAME "store-id"
+#include "storage/store.h"
 
 struct Blobs {
     Database *database;
@@ -182,7 +181,7 @@ static bool claim_store(const Blobs *blobs, const char *folder, Error *err) {
     if (claimed)
         return true;
     char id[ID_SIZE];
-    TRY(id_generate(id, "", err) && file_publish(folder, STORE_ID_NAME, id, err));
+    TRY(id_generate(id, "", err) && file_publish(folder, FILES_ID, id, err));
     json_auto_t *done = database_change(blobs->database, COMMIT_DURABLE,
                                         "INSERT INTO store VALUES (?1)", PARAMETERS(id), err);
     return done != nullptr;
@@ -192,8 +191,8 @@ Blobs *blobs_open(const char *folder, Database *database, Error *err) {
     AUTO(blobs_close) Blobs *blobs = NEW(Blobs, err);
     TRY(blobs);
     *blobs = (Blobs){.database = database,
-                     .stored = text_format(err, "%s/blobs", folder),
-                     .scratch = text_format(err, "%s/scratch", folder),
+                     .stored = text_format(err, "%s/" FILES_BLOBS, folder),
+                     .scratch = text_format(err, "%s/" FILES_SCRATCH, folder),
                      .stored_fd = -1};
     TRY(blobs->stored && file_make_folder(blobs->stored, "the folder of stored files", err));
     TRY(blobs->scratch && file_make_folder(blobs->scratch, "the scratch folder", err));

@@ -103,7 +103,8 @@ json_t *queue_add(Database *database, const NewJob *job, Error *err) {
     "(SELECT (SELECT min(seq) FROM jobs INDEXED BY " index                                         \
     "         WHERE status = 'queued' AND owner = users.name"                                      \
     "         AND on_cluster = CAST(?3 AS INTEGER)" condition ") AS oldest"                        \
-    " FROM users WHERE queued > 0 AND oldest IS NOT NULL ORDER BY " TURN_ORDER("users") " LIMIT 1)"
+    " FROM users WHERE queued > 0 AND oldest IS NOT NULL"                                          \
+    " ORDER BY " TURN_ORDER("users", "CAST(?3 AS INTEGER)") " LIMIT 1)"
 
 static const char claim_sql[] =
     "UPDATE jobs SET status = 'running', started_at = max(created_at, ?1) WHERE seq = (SELECT"
@@ -168,7 +169,7 @@ bool queue_place(Database *database, const char *id, const json_t *place, Error 
 
 bool queue_retry(Database *database, const char *id, int max_tries, bool *queued, Error *err) {
     static const char sql[] =
-        "UPDATE jobs SET status = 'queued', started_at = NULL, crashes = crashes + 1"
+        "UPDATE jobs SET status = 'queued', started_at = NULL, slurm = NULL, crashes = crashes + 1"
         " WHERE id = ?1 AND status = 'running' AND crashes + 1 < CAST(?2 AS INTEGER) RETURNING seq";
     json_auto_t *row =
         database_change(database, COMMIT_LAZY, sql, PARAMETERS(id, SQL_INTEGER(max_tries)), err);

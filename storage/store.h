@@ -6,6 +6,7 @@
 
 // Names in the folder of files.
 #define FILES_BLOBS "blobs"
+#define FILES_SCRATCH "scratch"
 #define FILES_UPLOADS "uploads"
 #define FILES_ID "store-id"
 #define FILES_LOCK "server.lock"
@@ -15,7 +16,7 @@
 #define STORE_DATABASE STORE_CATALOGUE "/" DATABASE_NAME
 #define STORE_FILES "files"
 #define STORE_BLOBS STORE_FILES "/" FILES_BLOBS
-#define STORE_SCRATCH STORE_FILES "/scratch"
+#define STORE_SCRATCH STORE_FILES "/" FILES_SCRATCH
 #define STORE_UPLOADS STORE_FILES "/" FILES_UPLOADS
 #define STORE_ID STORE_FILES "/" FILES_ID
 #define STORE_SERVER_LOCK STORE_FILES "/" FILES_LOCK

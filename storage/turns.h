@@ -1,11 +1,15 @@
-// The order in which users are served, as SQL: first those with the fewest jobs running, and of
-// them the one who has waited longest for a turn. Each user's own jobs start oldest first.
+// The order in which users are served in a lane, as SQL: first those with the fewest jobs running
+// there, and of them the one who has waited longest for a turn. Each user's own jobs start oldest
+// first.
 #pragma once
 
-#define TURN_ORDER(user) user ".running, " user ".turn, " user ".seq"
+// clang-format off
+#define TURN_ORDER(user, lane)                                                                     \
+    "(SELECT count(*) FROM jobs busy INDEXED BY jobs_in_line"                                      \
+    " WHERE busy.status = 'running' AND busy.owner = " user ".name AND busy.on_cluster = " lane ")," \
+    " iif(" lane ", " user ".cluster_turn, " user ".turn), " user ".seq"
 
 // How many jobs the user `other` has queued in the lane of a row of `jobs`.
-// clang-format off
 #define QUEUED_IN_LANE                                                                             \
     "(SELECT iif(jobs.on_cluster, count(*), other.queued - count(*))"                              \
     " FROM jobs theirs INDEXED BY jobs_in_lane"                                                    \
@@ -15,7 +19,8 @@
 // another.
 #define QUEUE_POSITION                                                                             \
     "(SELECT 1 + sum(min(" QUEUED_IN_LANE ","                                                      \
-    "                    ahead + ((" TURN_ORDER("other") ") < (" TURN_ORDER("mine") "))))"         \
+    "                    ahead + ((" TURN_ORDER("other", "jobs.on_cluster") ")"                    \
+    "                             < (" TURN_ORDER("mine", "jobs.on_cluster") "))))"                \
     " FROM (SELECT count(*) AS ahead FROM jobs earlier INDEXED BY jobs_in_lane"                    \
     "       WHERE earlier.status = 'queued' AND earlier.owner = jobs.owner"                        \
     "       AND earlier.on_cluster = jobs.on_cluster AND earlier.seq < jobs.seq),"                 \

@@ -83,8 +83,7 @@ json_t *library_list(const Caller *caller, Kind kind, const json_t *query, Error
 // ERR_IN_USE if an unfinished job needs the object, or is the object.
 bool library_delete(const Caller *caller, Kind kind, const char *id, Error *err);
 
-// `changes` is an object of update_fields.
-extern const Field update_fields[];
+// `changes` is an object that may hold "shared".
 json_t *library_update(const Caller *caller, Kind kind, const char *id, const json_t *changes,
                        Error *err);
 

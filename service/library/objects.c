@@ -96,7 +96,7 @@ typedef struct {
     bool shared;
 } Update;
 
-const Field update_fields[] = {
+static const Field update_fields[] = {
     {FIELD(Update, shared, FIELD_BOOL), .help = "whether every user may read and use it"},
     {},
 };

@@ -1,5 +1,6 @@
 #include "service/slurm/batch.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
@@ -33,13 +34,17 @@ struct SlurmBatch {
     json_t *request;
     json_t *saved, *shown, *reported; // the last of each
     Error refusal;                    // sbatch's, while it is not known whether Slurm has the job
+    size_t array_limit;               // the most parts in one submission
+    double submit_s;                  // no submission comes before this
 };
 
 static SlurmBatch *allocate_batch(const BatchSetup *setup, size_t count, Error *err) {
     AUTO(free) SlurmBatch *batch = NEW(SlurmBatch, err);
     TRY(batch);
-    *batch =
-        (SlurmBatch){.setup = *setup, .parts = allocate(count, sizeof(Part), err), .count = count};
+    *batch = (SlurmBatch){.setup = *setup,
+                          .parts = allocate(count, sizeof(Part), err),
+                          .count = count,
+                          .array_limit = count};
     TRY(batch->parts);
     poller_join(setup->poller);
     return TAKE(batch);
@@ -142,7 +147,7 @@ static bool needs_submission(const SlurmBatch *batch) {
     return false;
 }
 
-// Gives the parts that need one to a new submission. Returns their indexes, released with free().
+// Gives parts that need one to a new submission. Returns their indexes, released with free().
 static char *enrol(SlurmBatch *batch, int64_t *seconds, Error *err) {
     double longest_s = 0;
     for (const Part *part = batch->parts; part < batch->parts + batch->count; part++)
@@ -152,10 +157,11 @@ static char *enrol(SlurmBatch *batch, int64_t *seconds, Error *err) {
     char *indexes = allocate(batch->count, sizeof ",1000", err), *end = indexes;
     TRY(indexes);
     batch->submissions++;
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = 0, taken = 0; i < batch->count && taken < batch->array_limit; i++) {
         Part *part = &batch->parts[i];
         if (part->submission)
             continue;
+        taken++;
         part->submission = batch->submissions;
         part->limit_s = *seconds == FIELD_UNSET ? 0 : *seconds;
         end += sprintf(end, "%s%zu", end == indexes ? "" : ",", i);
@@ -179,6 +185,33 @@ static char *submission_folder(const SlurmBatch *batch, json_int_t submission, E
     return text_format(err, "%s/slurm-%s-%lld", batch->setup.folder, batch->tag, submission);
 }
 
+// Slurm counts each part against the account's limit, so the next array is half as large. A single
+// part waits for room.
+static void take_back(SlurmBatch *batch, const char *folder) {
+    size_t taken = 0;
+    for (Part *part = batch->parts; part < batch->parts + batch->count; part++)
+        if (part->submission == batch->submissions) {
+            part->submission = 0;
+            taken++;
+        }
+    rmdir(folder);
+    batch->array_limit = MAX(taken / 2, 1);
+    batch->submit_s = clock_seconds() + (taken > 1 ? 0 : batch->setup.options->poll_seconds);
+}
+
+// Slurm's words as a user may see them. The log has them whole.
+static Error without_paths(const Error *trouble) {
+    Error shown = {trouble->code, ""};
+    char *to = shown.detail;
+    for (const char *from = trouble->detail; *from;) {
+        bool is_path =
+            *from == '/' && (from == trouble->detail || !isalnum((unsigned char)from[-1]));
+        *to++ = is_path ? '*' : *from;
+        from += is_path ? strcspn(from, " \"')") : 1;
+    }
+    return shown;
+}
+
 static bool submit(SlurmBatch *batch, Error *err) {
     const BatchSetup *setup = &batch->setup;
     int64_t seconds;
@@ -194,21 +227,26 @@ static bool submit(SlurmBatch *batch, Error *err) {
         (char *[]){script, (char *)setup->options->binary, (char *)setup->folder, folder, nullptr}};
     batch->refusal = (Error){};
     int64_t id = slurm_submit(setup->options, &submission, setup->shutdown_fd, &batch->refusal);
+    if (id)
+        log_entry(LOG_LEVEL_INFO, "job submitted to Slurm",
+                  json_pack("{ss sI}", "job", setup->job_id, "slurm_job", (json_int_t)id));
+    else
+        log_entry(
+            LOG_LEVEL_WARNING, "sbatch failed",
+            json_pack("{ss so}", "job", setup->job_id, "detail", log_text(batch->refusal.detail)));
+    if (!id && batch->refusal.code == ERR_TOO_MANY) {
+        take_back(batch, folder);
+        return true;
+    }
     if (!id && batch->refusal.code != ERR_UNAVAILABLE)
-        FAIL(err, ERR_UNAVAILABLE, "Slurm did not take the job: %s", batch->refusal.detail);
+        FAIL(err, ERR_UNAVAILABLE, "Slurm did not take the job: %s",
+             without_paths(&batch->refusal).detail);
     for (Part *part = batch->parts; part < batch->parts + batch->count; part++)
         if (part->submission == batch->submissions) {
             part->slurm_id = id;
             part->sent_s = clock_seconds();
         }
     poller_hurry(setup->poller);
-    if (id)
-        log_entry(LOG_LEVEL_INFO, "job submitted to Slurm",
-                  json_pack("{ss sI}", "job", setup->job_id, "slurm_job", (json_int_t)id));
-    else
-        log_entry(
-            LOG_LEVEL_WARNING, "job waits for Slurm",
-            json_pack("{ss so}", "job", setup->job_id, "detail", log_text(batch->refusal.detail)));
     return true;
 }
 
@@ -224,7 +262,9 @@ static void start_over(SlurmBatch *batch, size_t index) {
         part->trail.folder ? results_folder(batch, index, &(Error){}) : nullptr;
     if (results)
         task_clear_folder(results, &(Error){});
-    Part fresh = {.crashes = part->crashes, .spent_s = part_seconds(part)};
+    Part fresh = {.crashes = part->crashes,
+                  .spent_s = part_seconds(part),
+                  .epoch_to_pass = part->epoch_to_pass};
     clear_part(part);
     *part = fresh;
 }
@@ -292,7 +332,7 @@ static bool follow(SlurmBatch *batch, size_t index, const Listing *listing, Erro
     const BatchSetup *setup = &batch->setup;
     Part *part = &batch->parts[index];
     bool is_over = look_up(batch, index, listing);
-    if (part->outcome)
+    if (part->outcome || !(is_over || part_is_due(part, setup->options)))
         return true;
     AUTO(free) char *folder = submission_folder(batch, part->submission, err);
     TRY(folder);
@@ -322,9 +362,8 @@ static bool follow(SlurmBatch *batch, size_t index, const Listing *listing, Erro
 
 static void tell(SlurmBatch *batch, const Listing *listing) {
     const BatchSetup *setup = &batch->setup;
-    const char *trouble =
-        *listing->trouble.detail ? listing->trouble.detail : batch->refusal.detail;
-    if (is_news(&batch->shown, parts_describe_place(batch->parts, batch->count, trouble)))
+    Error trouble = without_paths(*listing->trouble.detail ? &listing->trouble : &batch->refusal);
+    if (is_news(&batch->shown, parts_describe_place(batch->parts, batch->count, trouble.detail)))
         setup->show(setup->context, batch->shown);
     if (is_news(&batch->reported, parts_describe_progress(batch->parts, batch->count)))
         setup->report(setup->context, batch->reported);
@@ -352,9 +391,11 @@ BatchEnd slurm_batch_run(SlurmBatch *batch, int stop_fd, Error *err) {
             }
             done += part->outcome != nullptr;
         }
+        if (!parts_fit(batch->parts, batch->count, batch->request, err))
+            return BATCH_FAILED;
         if (needs_submission(batch) && batch->setup.options->executor != EXECUTOR_SLURM)
             return BATCH_STRANDED;
-        if (needs_submission(batch) && !submit(batch, err))
+        if (needs_submission(batch) && clock_seconds() >= batch->submit_s && !submit(batch, err))
             return BATCH_FAILED;
         save(batch, &(Error){}); // the next round tries again, and a restart can do without
         tell(batch, &listing);
@@ -400,13 +441,16 @@ bool slurm_batch_collect(const SlurmBatch *batch, json_t **outcome, Error *err) 
     return true;
 }
 
-// The Slurm job's id if any part of the submission has not ended, or else 0.
-static int64_t find_active(const SlurmBatch *batch, const Listing *listing, json_int_t submission) {
+// The Slurm job's id if any part of the submission has not ended, or else 0. A node can take hours
+// to clean up, which is not waited for once it is sure that no requeue follows.
+static int64_t find_active(const SlurmBatch *batch, const Listing *listing, json_int_t submission,
+                           bool is_cancelled) {
     const char *index;
     const json_t *row;
     json_t *rows = json_object_get(listing->jobs, name_of(batch, submission).text);
     json_object_foreach(rows, index, row) {
-        if (!slurm_has_ended(json_text_at(row, "state")))
+        const char *state = json_text_at(row, "state");
+        if (!slurm_has_ended(state) && !(is_cancelled && strcmp(state, "COMPLETING") == 0))
             return json_integer_value(json_object_get(row, "id"));
     }
     return 0;
@@ -420,24 +464,28 @@ bool slurm_batch_wind_up(SlurmBatch *batch) {
         spared &= batch->parts[i].outcome != nullptr;
     double seen_s = clock_seconds();
     poller_hurry(setup->poller);
+    bool is_cancelled = false;
     for (int round = 0; batch->submissions > 0;) {
         TRY(pause_unless(batch, setup->shutdown_fd));
         AUTO(listing_free) Listing listing = poller_listing(setup->poller);
         if (listing.asked_s <= seen_s)
             continue;
-        bool is_active = false;
+        bool is_active = false, is_delivered = round >= spared;
         for (json_int_t submission = 1; submission <= batch->submissions; submission++) {
-            int64_t id = find_active(batch, &listing, submission);
+            int64_t id = find_active(batch, &listing, submission, is_cancelled);
             Error err;
-            if (id && round >= spared && !slurm_cancel(id, setup->shutdown_fd, &err))
+            if (id && round >= spared && !slurm_cancel(id, setup->shutdown_fd, &err)) {
                 log_entry(LOG_LEVEL_WARNING, "cannot cancel a Slurm job yet",
                           json_pack("{sI so}", "slurm_job", (json_int_t)id, "detail",
                                     log_text(err.detail)));
+                is_delivered = false;
+            }
             is_active |= id != 0;
         }
         if (!is_active)
             break;
         seen_s = clock_seconds();
+        is_cancelled = is_delivered;
         round++;
     }
     return true;

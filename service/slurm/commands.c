@@ -29,9 +29,15 @@ static const char *const passed_on[] = {"PATH=",
 
 // In sbatch's complaints when the fault is not the job's. Its exit status is the same for all.
 static const char *const passing_troubles[] = {
-    "unable to contact", "timed out", "zero bytes", "temporarily",    "communication",
-    "connection",        "standby",   "munge",      "authentication", "credential",
-    "maxsubmit",         "grpsubmit", "try again",  "rate limit",     "partition not available"};
+    "unable to contact",      "timed out",  "zero bytes", "temporarily",
+    "communication",          "connection", "standby",    "munge",
+    "authentication",         "credential", "try again",  "rate limit",
+    "partition not available"};
+static const char *const submission_limits[] = {"maxsubmit", "grpsubmit"};
+
+// With any of these, the server would lose track of its jobs.
+static const char *const reserved_options[] = {"--array", "--clusters", "--test-only", "--wait",
+                                               "--wrap"};
 
 static const char *const final_states[] = {"BOOT_FAIL",     "CANCELLED", "COMPLETED",
                                            "DEADLINE",      "FAILED",    "NODE_FAIL",
@@ -125,10 +131,20 @@ static bool add_site_options(Words *words, const char *text, Error *err) {
         if (length < 3 || strncmp(text, "--", 2) != 0)
             FAIL(err, ERR_INVALID, "--slurm-options takes words like --name=value, not \"%.*s\"",
                  length, text);
+        for (size_t i = 0; i < COUNT_OF(reserved_options); i++)
+            if (strncmp(text, reserved_options[i], strcspn(text, "= ")) == 0) // or an abbreviation
+                FAIL(err, ERR_INVALID, "--slurm-options cannot hold %s", reserved_options[i]);
         ADD(words, "%.*s", length, text);
         text += length;
     }
     return true;
+}
+
+static bool mentions(const Error *err, const char *const *phrases, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcasestr(err->detail, phrases[i]))
+            return true;
+    return false;
 }
 
 static char *sbatch(const SlurmOptions *options, const Submission *submission, int stop_fd,
@@ -163,9 +179,10 @@ static char *sbatch(const SlurmOptions *options, const Submission *submission, i
     if (words.failed)
         FAIL(err, ERR_INVALID, "there are too many --slurm-options, or there is no memory");
     char *output = run(words.items, stop_fd, err);
-    for (size_t i = 0; !output && i < COUNT_OF(passing_troubles); i++)
-        if (strcasestr(err->detail, passing_troubles[i]))
-            err->code = ERR_UNAVAILABLE;
+    if (!output && mentions(err, passing_troubles, COUNT_OF(passing_troubles)))
+        err->code = ERR_UNAVAILABLE;
+    if (!output && mentions(err, submission_limits, COUNT_OF(submission_limits)))
+        err->code = ERR_TOO_MANY;
     return output;
 }
 
@@ -186,6 +203,9 @@ bool slurm_try_options(const SlurmOptions *options, int64_t seconds, Error *err)
     Submission trial = {SLURM_NAME_PREFIX "trial", options->max_parts > 1 ? last : nullptr, seconds,
                         (char *[]){"--test-only", "--wrap=true", nullptr}};
     AUTO(free) char *output = sbatch(options, &trial, -1, err);
+    // A trial says this of nodes that are drained or down too, though a real job would be queued.
+    if (!output && (err->code == ERR_TOO_MANY || strcasestr(err->detail, "node configuration")))
+        err->code = ERR_UNAVAILABLE;
     return output != nullptr;
 }
 

@@ -14,9 +14,11 @@ typedef struct {
 } Submission;
 
 // The Slurm job's id, or 0. ERR_UNAVAILABLE may pass, and leaves open whether Slurm has the job.
+// ERR_TOO_MANY if the account may not have so many queued now.
 int64_t slurm_submit(const SlurmOptions *options, const Submission *submission, int stop_fd,
                      Error *err);
-// Whether Slurm would take the largest job that the options allow. Fails as slurm_submit() does.
+// Whether Slurm would take a job with these options and an array's highest index.
+// ERR_UNAVAILABLE if it cannot tell now.
 bool slurm_try_options(const SlurmOptions *options, int64_t seconds, Error *err);
 
 // This account's jobs that have SLURM_NAME_PREFIX, with those that ended in the last few minutes:

@@ -25,7 +25,7 @@ const Field slurm_fields[] = {
     {SLURM(max_parts, FIELD_INTEGER), .fallback = "16", .min = 1, .max = 1000,
      .help = "the most parts that an encode job splits into"},
     {SLURM(min_core_seconds, FIELD_INTEGER), .fallback = "60", .min = 0, .max = 1e9,
-     .help = "jobs with less work than this stay local, and no part has less"},
+     .help = "jobs with less work than this stay local, and parts average at least this"},
     {SLURM(poll_seconds, FIELD_NUMBER), .fallback = "30", .min = 0.1, .max = 3600,
      .help = "the longest pause between two calls of squeue"},
     {SLURM(settle_seconds, FIELD_NUMBER), .fallback = "60", .min = 0, .max = 3600,

@@ -4,11 +4,16 @@
 #include <signal.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "service/jobs/spawn.h"
 
 enum { EXIT_NOT_EXECUTABLE = 126, EXIT_SIGNALLED = 128 };
+
+// Each part's file has a head, an index and a copy of the spec, which the joined file has but once.
+static constexpr double HEAD_BYTES = 32 << 10;
+static constexpr double SURE_SHARE = 0.5;
 
 static bool is_in_state(const Part *part, const char *state) {
     return part->row && strcmp(json_text_at(part->row, "state"), state) == 0;
@@ -18,12 +23,35 @@ static double reported(const Part *part, const char *name) {
     return json_number_value(json_object_get(part->trail.progress, name));
 }
 
+bool part_is_due(Part *part, const SlurmOptions *options) {
+    double now_s = clock_seconds();
+    TRY(part->trail.folder || now_s >= part->look_s || is_in_state(part, "RUNNING"));
+    part->look_s = now_s + fmin((now_s - part->sent_s) / 8, options->poll_seconds);
+    return true;
+}
+
+bool parts_fit(const Part *parts, size_t count, const json_t *request, Error *err) {
+    const json_t *room = json_object_get(json_object_get(request, "limits"), "product_bytes");
+    double bytes = 0;
+    for (const Part *part = parts; room && part < parts + count; part++) {
+        const json_t *file = json_array_get(json_object_get(part->outcome, "files"), 0);
+        bytes +=
+            fmax(0, SURE_SHARE * json_number_value(json_object_get(file, "bytes")) - HEAD_BYTES);
+    }
+    if (room && bytes > json_number_value(room))
+        FAIL(err, ERR_QUOTA, "the parts pass the quota");
+    return true;
+}
+
 static Verdict judge_timeout(Part *part, Error *cause) {
     part->trail.seconds = fmax(part->trail.seconds, (double)part->limit_s);
     error_set(cause, ERR_LIMIT,
               "Slurm ended the job at its time limit; make it smaller, or raise the server's "
               "--slurm-seconds");
-    bool has_advanced = reported(part, "epoch") > reported(part, "resumed_from_epoch");
+    // Epochs are reported even if they cannot be saved, so the next run has to bear this out.
+    double first = reported(part, "resumed_from_epoch");
+    bool has_advanced = reported(part, "epoch") > first && first >= part->epoch_to_pass;
+    part->epoch_to_pass = first + 1;
     return has_advanced ? VERDICT_RESUBMIT : VERDICT_FAIL;
 }
 

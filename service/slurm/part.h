@@ -12,9 +12,11 @@ typedef struct {
     json_int_t limit_s; // the submission's time limit, or 0
     double spent_s;     // in earlier submissions
 
-    double sent_s;  // a listing that was asked for before this says nothing of it
-    double ended_s; // when Slurm was first seen to be done with it, or 0
-    json_t *row;    // of slurm_list(); null if Slurm has none
+    double sent_s;        // a listing that was asked for before this says nothing of it
+    double ended_s;       // when Slurm was first seen to be done with it, or 0
+    double look_s;        // when its folder is next looked for
+    double epoch_to_pass; // a run after a timeout must begin at this or later
+    json_t *row;          // of slurm_list(); null if Slurm has none
     Trail trail;
     json_t *outcome; // once it has succeeded
 } Part;
@@ -22,6 +24,11 @@ typedef struct {
 static inline double part_seconds(const Part *part) {
     return part->spent_s + part->trail.earlier_s + part->trail.seconds;
 }
+
+// Whether to look at its files now. The longer a part has waited to begin, the more seldom that is.
+bool part_is_due(Part *part, const SlurmOptions *options);
+// False once the finished parts are sure to join into more than the request's limits.product_bytes.
+bool parts_fit(const Part *parts, size_t count, const json_t *request, Error *err);
 
 typedef enum { VERDICT_WAIT, VERDICT_RESUBMIT, VERDICT_FAIL } Verdict;
 

@@ -57,6 +57,7 @@ def test_sbatch_gets_the_flags_and_nothing_of_a_users_or_the_environment(slurm, 
         ((), "invalid partition specified: x", "invalid partition specified: x"),
         (("--slurm-binary", "event-lstm"), None, "--slurm-binary must be an absolute path"),
         (("--slurm-options=-p x",), None, "--slurm-options takes words like --name=value"),
+        (("--slurm-options=--clus=other",), None, "--slurm-options cannot hold --clusters"),
     ],
 )
 def test_flags_that_would_fail_every_job_fail_the_start(slurm, tmp_path, flags, complaint, cause):
@@ -70,6 +71,51 @@ def test_a_job_that_slurm_refuses_fails_with_the_reason(slurm, server):
     with slurm.hook("sbatch.before", "echo 'sbatch: error: Invalid account' >&2; exit 1"):
         error = server.wait(submit_quick(server), "failed")["error"]
     assert error["detail"] == "Slurm did not take the job: sbatch: error: Invalid account"
+
+
+def test_users_see_slurms_words_without_the_servers_paths(slurm, server):
+    with slurm.hook("sbatch.before", "echo 'Cannot send/recv \"/etc/lab/x\": /srv/y' >&2; exit 1"):
+        error = server.wait(submit_quick(server), "failed")["error"]
+    assert error["detail"] == 'Slurm did not take the job: Cannot send/recv "*": *'
+
+
+def test_an_array_is_sent_in_pieces_that_fit_the_accounts_limit(slurm, server):
+    limit = """
+        asked=$(printf '%s\\n' $words | sed -n 's/^--array=//p' | tr , '\\n' | wc -l)
+        if [ $((asked + $(cat job*/rows 2>/dev/null | grep -c PENDING))) -gt 2 ]; then
+            echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1
+        fi"""
+    with slurm.hook("sbatch.before", limit):
+        job = server.submit(**encoding(server, 4))
+        assert slurm.submitted(0).options["--array"] == "0,1"
+        await_place(server, job, reason="sbatch: error: QOSMaxSubmitJobPerUserLimit")
+        for number, part in ((0, 0), (0, 1), (1, 2), (2, 3)):
+            slurm.run(slurm.submitted(number), part)
+        assert server.wait(job)["result"]["clips"] == 4
+
+
+def test_a_job_that_waits_in_slurm_costs_no_local_turn(slurm, tmp_path):
+    server = slurm.server(tmp_path / "data", "--workers", 1)
+    server.flags[server.flags.index("--slurm-min-core-seconds") + 1] = str(10**6)
+    with server:
+        alice, bob = server.user("alice"), server.user("bob")
+        his = [submit_endless(bob) for _ in range(3)]
+        huge = ENDLESS | {"layers": [256] * 8, "batch_size": 4096}
+        alice.submit(**huge, recordings=[alice.upload(clip())["id"]])
+        slurm.submitted(0)
+        hers = submit_quick(alice)
+        assert hers["queue_position"] == 1
+        bob.post(f"/v1/jobs/{his[0]['id']}/cancel", 200)
+        alice.wait(hers)
+
+
+def test_a_node_that_is_slow_to_clean_up_holds_no_place(slurm, tmp_path):
+    with slurm.server(tmp_path / "data", "--slurm-max-jobs", 1) as server:
+        first, _ = submit_quick(server), submit_quick(server)
+        slurm.start(slurm.submitted(0), state="COMPLETING")
+        server.wait(first)
+        slurm.submitted(1)
+        assert slurm.calls("scancel") == 1
 
 
 def test_training_shows_its_place_and_streams_as_it_does_locally(slurm, server):
@@ -153,6 +199,19 @@ def test_training_goes_on_past_slurms_time_limit_from_its_checkpoint(slurm, serv
     await_progress(server, job, "resumed_from_epoch")
 
 
+def test_training_that_keeps_no_checkpoint_is_not_sent_for_ever(slurm, server):
+    job = submit_endless(server)
+    for number in (0, 1):
+        process = slurm.start(slurm.submitted(number))
+        progress = f"slurm-*-{number + 1}/0.0/progress"
+        until(lambda at=progress: any('"epoch"' in f.read_text() for f in server.data.rglob(at)))
+        slurm.kill(process)
+        for saved in list(server.data.rglob("0.0/kept-checkpoint.h5")):
+            saved.unlink()
+        slurm.mark(slurm.submitted(number), "TIMEOUT")
+    assert "--slurm-seconds" in server.wait(job, "failed")["error"]["detail"]
+
+
 def test_job_seconds_counts_the_time_on_the_nodes(slurm, tmp_path):
     with slurm.server(tmp_path / "data", "--job-seconds", 1) as server:
         job = submit_endless(server)
@@ -170,6 +229,25 @@ def test_the_quota_holds_on_the_nodes(slurm, tmp_path):
         error = server.wait(job, "failed")["error"]
         assert (error["code"], slurm.count()) == ("quota_exceeded", 1)
         assert "--quota-bytes" in error["detail"]
+
+
+def test_the_quota_holds_for_the_sum_of_the_parts(slurm, tmp_path):
+    with slurm.server(tmp_path / "data", "--quota-bytes", 900_000) as server:
+        job = server.submit(**encoding(server, 16) | {"window": {"duration_us": 20}})
+        for part in range(8):
+            slurm.run(slurm.submitted(0), part)
+            assert slurm.states(slurm.submitted(0))[part] == "COMPLETED" or part > 1
+        assert server.wait(job, "failed")["error"]["code"] == "quota_exceeded"
+
+
+def test_a_job_with_a_damaged_part_starts_over(slurm, server):
+    job = server.submit(**encoding(server, 2))
+    slurm.run(slurm.submitted(0), 0)
+    (grids,) = server.data.rglob("grids.h5")
+    grids.write_bytes(grids.read_bytes()[:-10])
+    for number, part in ((0, 1), (1, 0), (1, 1)):
+        slurm.run(slurm.submitted(number), part)
+    assert server.wait(job)["slurm"]["job_ids"] == [101]
 
 
 def test_files_may_show_after_slurm_says_that_the_job_has_ended(slurm, tmp_path):

@@ -137,3 +137,21 @@ def test_a_copy_of_the_data_leaves_the_originals_jobs_alone(slurm, server, job, 
         copy.post(f"/v1/jobs/{job['id']}/cancel", 200)
         until(lambda: not scratch(copy))
     assert slurm.states(slurm.submitted(0)) == ["PENDING"]
+
+
+def test_a_share_that_is_mounted_elsewhere_under_the_same_name_keeps_its_jobs(slurm, tmp_path):
+    share = tmp_path / "share"
+    (tmp_path / "old").mkdir()
+    share.symlink_to("old")
+    with slurm.server(tmp_path / "data", "--files", share / "files") as server:
+        job = await_place(
+            server, server.submit(**quick(server.upload(clip())["id"])), job_ids=[100]
+        )
+        server.stop()
+        (tmp_path / "old").rename(tmp_path / "new")
+        share.unlink()
+        share.symlink_to("new")
+        server.start()
+        slurm.run(slurm.submitted(0))
+        server.wait(job)
+        assert slurm.count() == 1

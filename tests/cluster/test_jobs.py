@@ -101,17 +101,29 @@ def test_slurm_gets_the_resources_and_cancelling_ends_the_task(cluster, tmp_path
         assert (cluster.jobs()[id_], tasks(cluster, node)) == ("CANCELLED", [])
 
 
+def test_a_partition_that_the_cluster_lacks_fails_the_start(cluster, tmp_path):
+    serve = ("serve", "--listen", "127.0.0.1:0", "--data", tmp_path / "data", "--executor", "slurm")
+    said = run(*serve, "--slurm-partition", "absent", env=cluster.env, expect=2).stderr
+    assert "invalid partition" in said
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [
-        (("--slurm-partition", "absent"), "invalid partition"),
-        (("--slurm-cpus", 64), "node configuration is not available"),
-        (("--slurm-memory-bytes", 1 << 40), "node configuration is not available"),
-    ],
+    [(("--slurm-cpus", 64), "CPU count"), (("--slurm-memory-bytes", 1 << 40), "Memory spec")],
 )
-def test_flags_that_the_cluster_cannot_meet_fail_the_start(cluster, tmp_path, flags, cause):
-    serve = ("serve", "--listen", "127.0.0.1:0", "--data", tmp_path / "data", "--executor", "slurm")
-    assert cause in run(*serve, *flags, env=cluster.env, expect=2).stderr
+def test_a_job_that_no_node_can_hold_fails_with_the_reason(cluster, tmp_path, flags, cause):
+    everything = ("--executor", "slurm", "--slurm-min-core-seconds", 0)
+    with cluster.server(tmp_path / "data", *everything, *flags) as server:
+        job = server.run_job("failed", **quick(server.upload(clip())["id"]))
+    assert cause in job["error"]["detail"]
+
+
+def test_the_server_starts_while_all_nodes_are_drained(cluster, tmp_path):
+    cluster.run("scontrol", "update", "NodeName=node[1-2]", "State=DRAIN", "Reason=repairs")
+    with cluster.server(tmp_path / "data", *FLAGS) as server:
+        job = await_place(server, server.submit(**encoding(server, 1)), state="pending")
+        cluster.run("scontrol", "update", "NodeName=node[1-2]", "State=RESUME")
+        server.wait(job)
 
 
 def test_a_killed_task_goes_on_from_its_checkpoint_until_the_third_time(cluster, server):

@@ -22,7 +22,7 @@ EAGER = ("--executor", "slurm", "--slurm-min-core-seconds", 0, "--slurm-cpus", 1
 # The file COMMAND.before or COMMAND.after is shell that the command runs at that point.
 PRELUDE = """#!/bin/sh
 cd {folder} || exit
-me=${{0##*/}}
+me=${{0##*/}} words=$*
 hook() {{ [ ! -e "$me.$1" ] || . "./$me.$1"; }}
 echo "$me" >>calls
 hook before

@@ -23,7 +23,8 @@ static constexpr int64_t MEMORY_MARGIN_BYTES = 256 << 20;
 struct Cluster {
     Library *library;
     SlurmOptions options; // with the defaults that depend on the library's
-    char *own_binary, *scratch;
+    char *own_binary;
+    ScratchPaths scratch;
     Poller *poller;
     Pool *pool;   // Null if there is nothing to do
     int joins_fd; // a semaphore, so that no more joins run at once than local jobs may
@@ -37,7 +38,9 @@ typedef struct {
     const Attempt *attempt;
     char *folder;
     SlurmBatch *batch;
-    bool is_stranded;
+    bool starts_over; // the job goes back to the queue
+    bool has_crashed; // and that counts as a try
+    Error cause;
 } Remote;
 
 static Database *database_of(const Cluster *cluster) {
@@ -126,21 +129,18 @@ static bool await_turn_to_join(const Remote *remote, Error *err) {
 // The outcome of a batch that is done, with its files in the job's folder.
 static json_t *collect(Remote *remote, const json_t *job, Error *err) {
     const Caller owner = job_caller(remote->cluster->library, job);
-    for (int tries = 1;; tries++) {
-        json_t *outcome;
-        TRY(slurm_batch_collect(remote->batch, &outcome, err));
-        if (outcome)
-            return outcome;
-        json_auto_t *request = json_copy((json_t *)slurm_batch_request(remote->batch));
-        TRY(await_turn_to_join(remote, err));
-        outcome = job_run_child(&owner, remote->attempt, request, remote->folder,
-                                (Progress){report_join, remote}, err);
-        eventfd_write(remote->cluster->joins_fd, 1);
-        if (outcome || err->code != ERR_CRASHED)
-            return outcome;
-        if (tries == MAX_TRIES)
-            FAIL_CONTEXT(err, "gave up joining the parts after %d tries", MAX_TRIES);
-    }
+    json_t *outcome;
+    TRY(slurm_batch_collect(remote->batch, &outcome, err));
+    if (outcome)
+        return outcome;
+    json_auto_t *request = json_copy((json_t *)slurm_batch_request(remote->batch));
+    TRY(await_turn_to_join(remote, err));
+    outcome = job_run_child(&owner, remote->attempt, request, remote->folder,
+                            (Progress){report_join, remote}, err);
+    eventfd_write(remote->cluster->joins_fd, 1);
+    // A part may be damaged, or from the release before an upgrade.
+    remote->starts_over = remote->has_crashed = !outcome && err->code == ERR_CRASHED;
+    return outcome;
 }
 
 static bool try_job(Remote *remote, Error *err) {
@@ -148,7 +148,7 @@ static bool try_job(Remote *remote, Error *err) {
     json_auto_t *job = job_to_run(library, remote->attempt, err);
     TRY(job && (remote->batch || create(remote, job, err)));
     BatchEnd end = slurm_batch_run(remote->batch, remote->attempt->stop_fd, err);
-    remote->is_stranded = end == BATCH_STRANDED;
+    remote->starts_over = end == BATCH_STRANDED;
     if (end == BATCH_FAILED || end == BATCH_OVERDUE)
         explain_job_failure(library, (Death){.overdue = end == BATCH_OVERDUE},
                             slurm_batch_request(remote->batch), remote->folder, err);
@@ -163,10 +163,13 @@ static bool leave(Remote *remote, Error *err) {
     const char *id = remote->attempt->job_id;
     json_auto_t *job = job_to_run(library, remote->attempt, err);
     TRY(job || err->code == ERR_CONFLICT || err->code == ERR_NOT_FOUND);
-    if ((job && !remote->is_stranded) || (remote->batch && !slurm_batch_wind_up(remote->batch)))
+    if ((job && !remote->starts_over) || (remote->batch && !slurm_batch_wind_up(remote->batch)))
         return true;
     TRY(batches_forget(library->store->database, id, err));
-    TRY(!job || job_hand_back(library, id, err));
+    if (job && !remote->has_crashed)
+        TRY(job_hand_back(library, id, err));
+    else if (job && job_fail(library, remote->attempt, remote->cause, true))
+        wake_waiters(library, id);
     job_folder_release(library->store->blobs, id);
     wake_workers(library);
     return true;
@@ -188,9 +191,8 @@ static void run(void *context, const Attempt *attempt) {
     Remote remote = {.cluster = context, .attempt = attempt};
     Library *library = remote.cluster->library;
     if (insist(&remote, restore)) {
-        Error cause;
-        bool succeeded = try_job(&remote, &cause);
-        if (succeeded || (!remote.is_stranded && job_fail(library, attempt, cause, false)))
+        bool succeeded = try_job(&remote, &remote.cause);
+        if (succeeded || (!remote.starts_over && job_fail(library, attempt, remote.cause, false)))
             wake_waiters(library, attempt->job_id);
         insist(&remote, leave);
     }
@@ -215,7 +217,7 @@ static bool claim(void *context, char id[ID_SIZE], Error *err) {
     return true;
 }
 
-// A controller that is down now may be back by the first job.
+// A controller or nodes that are down now may be back by the first job.
 static bool check_options(Cluster *cluster, Error *err) {
     SlurmOptions *options = &cluster->options;
     const JobLimits *limits = &cluster->library->options.job;
@@ -246,9 +248,8 @@ Cluster *cluster_start(Library *library, Error *err) {
                          .mutex = PTHREAD_MUTEX_INITIALIZER};
     bool submits = cluster->options.executor == EXECUTOR_SLURM;
     TRY(!submits || check_options(cluster, err));
-    AUTO(free) char *scratch = job_folder_path(library->store->blobs, "", err);
-    TRY(scratch);
-    if (!(cluster->scratch = realpath(scratch, nullptr)))
+    TRY(cluster->scratch.given = job_folder_path(library->store->blobs, "", err));
+    if (!(cluster->scratch.real = realpath(cluster->scratch.given, nullptr)))
         FAIL_ERRNO(err, "cannot find the scratch folder");
     TRY(cluster->inherited = batches_recover(database_of(cluster), cluster->scratch, err));
     size_t workers =
@@ -287,7 +288,8 @@ void cluster_free(Cluster *cluster) {
     auto_close(&cluster->joins_fd);
     json_decref(cluster->inherited);
     free(cluster->own_binary);
-    free(cluster->scratch);
+    free(cluster->scratch.given);
+    free(cluster->scratch.real);
     free(cluster);
 }
 
