@@ -107,15 +107,16 @@ def test_a_partition_that_the_cluster_lacks_fails_the_start(cluster, tmp_path):
     assert "invalid partition" in said
 
 
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [(("--slurm-cpus", 64), "CPU count"), (("--slurm-memory-bytes", 1 << 40), "Memory spec")],
-)
-def test_a_job_that_no_node_can_hold_fails_with_the_reason(cluster, tmp_path, flags, cause):
-    everything = ("--executor", "slurm", "--slurm-min-core-seconds", 0)
-    with cluster.server(tmp_path / "data", *everything, *flags) as server:
+def test_a_job_with_more_memory_than_any_node_fails_with_the_reason(cluster, tmp_path):
+    with cluster.server(tmp_path / "data", *FLAGS, "--slurm-memory-bytes", 1 << 40) as server:
         job = server.run_job("failed", **quick(server.upload(clip())["id"]))
-    assert cause in job["error"]["detail"]
+    assert "Memory specification" in job["error"]["detail"]
+
+
+def test_a_job_with_more_cpus_than_any_node_says_why_it_waits(cluster, tmp_path):
+    flags = ("--executor", "slurm", "--slurm-min-core-seconds", 0, "--slurm-cpus", 64)
+    with cluster.server(tmp_path / "data", *flags) as server:
+        await_place(server, server.submit(**encoding(server, 1)), reason="PartitionConfig")
 
 
 def test_the_server_starts_while_all_nodes_are_drained(cluster, tmp_path):

@@ -1,7 +1,7 @@
 """What the tests of `--executor slurm` share, and stand-ins for sbatch, squeue and scancel.
 
-The stand-ins only keep a queue. The test plays the cluster: it runs a job's real batch script when it
-likes, and says how the job ended.
+The stand-ins only keep a queue. The test plays the cluster: it runs a job's real batch script when
+it likes, and says how the job ended.
 """
 
 import contextlib
