@@ -309,7 +309,7 @@ void flags_print_help(FILE *out, const FlagGroup *group) {
     for (size_t i = 0; i < flags.count; i++)
         print_flag(out, group, &flags.items[i]);
     if (group->environment)
-        fprintf(out, "  A flag that is not given is read from the environment: %s from %s%s.\n",
+        fprintf(out, "  A missing flag is read from the environment: %s from %s%s.\n",
                 flags.items[0].name, variable_of(&flags.items[0]).text,
                 flags.count > 1 ? ", and so on" : "");
 }
