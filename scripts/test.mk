@@ -4,7 +4,8 @@ PYTEST_FLAGS ?=
 WITH_BINARY = CC='$(CC)' EVENT_LSTM_BINARY=$(abspath $(BINARY))
 PYTEST = -m pytest --numprocesses $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
-QUICK = 'not (torch or browser or slow or cluster or system)'
+HEAVY = $(if $(and $(SANITIZE),$(filter test-ci,$(SUITE))),or heavy)
+QUICK = 'not (torch or browser or slow or cluster or system $(HEAVY))'
 
 .PHONY: test test-browser test-sanitize test-threads test-torch test-slow test-ci test-full
 

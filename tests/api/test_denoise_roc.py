@@ -77,6 +77,7 @@ def compare(server, path, tau_us=DEFAULTS["tau_us"]):
     assert all(ours >= usual for ours, usual, _ in areas)
 
 
+@pytest.mark.heavy
 def test_a_simulated_scene(server, tmp_path):
     run("simulate", "-o", tmp_path / "scene.raw")
     compare(server, tmp_path / "scene.raw")
@@ -98,5 +99,6 @@ def test_a_simulated_scene(server, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.heavy
 def test_real_recordings(server, shared, path, options):
     compare(server, shared / "recordings" / path, **options)

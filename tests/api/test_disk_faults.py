@@ -119,7 +119,8 @@ def cases():
         usual = (error, then) == ("EIO", "kill") or (
             (error, then) == ("ENOSPC", "go_on") and kind in ("recordings", "encode")
         )
-        yield pytest.param(kind, error, then, marks=() if usual else pytest.mark.slow)
+        marks = [pytest.mark.heavy] if then == "kill" else []
+        yield pytest.param(kind, error, then, marks=marks if usual else pytest.mark.slow)
 
 
 @pytest.mark.parametrize(("kind", "error", "then"), list(cases()))

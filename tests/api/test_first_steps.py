@@ -3,10 +3,12 @@
 import subprocess
 
 import h5py
+import pytest
 
 from support.product import BINARY, ROOT
 
 
+@pytest.mark.heavy
 def test_the_demo_says_where_its_grids_are(tmp_path):
     folder = tmp_path / "a folder"
     said = subprocess.check_output([ROOT / "scripts" / "demo", BINARY, folder], text=True)

@@ -411,6 +411,7 @@ def a_frame(desk, text):
 
 
 @pytest.mark.parametrize("page", sorted(STEPS))
+@pytest.mark.heavy
 def test_following_the_page(page, tmp_path):
     steps = {block_with(page, phrase): step for phrase, step in STEPS[page].items()}
     with Desk(tmp_path) as desk:

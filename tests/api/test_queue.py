@@ -210,6 +210,7 @@ def test_short_jobs_pass_long_ones(own_server):
     recording = own_server.upload(clip())["id"]
     long = [start_endless(own_server, recording) for _ in range(2)]
     long.append(own_server.submit(**ENDLESS, recordings=[recording]))
-    for kind in ("encode", "train"):
-        own_server.run_job(type=kind, recordings=[recording])
+    own_server.run_job(type="encode", recordings=[recording])
+    default_run = own_server.submit(type="train", recordings=[recording])
+    until(lambda: read_job(own_server, default_run)["progress"]["fraction"] > 0)
     assert [read_job(own_server, job)["status"] for job in long] == ["running", "running", "queued"]

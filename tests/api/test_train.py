@@ -143,6 +143,7 @@ def test_sparse_windows_cost_nothing(server):
     assert result["sequences"] == 1
 
 
+@pytest.mark.heavy
 def test_ten_seeds_on_a_real_recording(server, shared):
     recording = server.upload(shared / "recordings/aedat4/davis346_emlb_lz4.aedat4")["id"]
     for job in [server.submit(type="train", recordings=[recording], seed=s) for s in range(10)]:
