@@ -34,7 +34,7 @@ FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 THREAD_REPORTS = $(abspath $(BUILD))/threads/reports
 # CI takes those in which most threads meet, and test-full takes all.
 SERVER_TESTS := connections fairness http http_downloads http_uploads import_threads kills \
-                monitoring queue recovery resume retries tickets tls tus
+                monitoring queue recovery resume retries slurm_restarts tickets tls tus
 THREAD_TESTS ?= $(if $(filter test-ci,$(SUITE)),$(SERVER_TESTS:%=tests/api/test_%.py),tests/api)
 test-threads: setup-test ## run the API tests under ThreadSanitizer
 	@$(SETUP_SANITIZERS)

@@ -378,7 +378,8 @@ BatchEnd slurm_batch_run(SlurmBatch *batch, int stop_fd, Error *err) {
     if (!batch->request)
         return BATCH_STRANDED;
     do {
-        AUTO(listing_free) Listing listing = poller_listing(batch->setup.poller);
+        AUTO(listing_free) Listing listing =
+            poller_listing(batch->setup.poller, batch->setup.job_id);
         size_t done = 0;
         for (size_t i = 0; i < batch->count; i++) {
             Part *part = &batch->parts[i];
@@ -467,7 +468,7 @@ bool slurm_batch_wind_up(SlurmBatch *batch) {
     bool is_cancelled = false;
     for (int round = 0; batch->submissions > 0;) {
         TRY(pause_unless(batch, setup->shutdown_fd));
-        AUTO(listing_free) Listing listing = poller_listing(setup->poller);
+        AUTO(listing_free) Listing listing = poller_listing(setup->poller, setup->job_id);
         if (listing.asked_s <= seen_s)
             continue;
         bool is_active = false, is_delivered = round >= spared;

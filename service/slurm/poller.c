@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
@@ -115,10 +116,20 @@ void poller_hurry(Poller *poller) {
     eventfd_write(poller->wake_fd, 1);
 }
 
-Listing poller_listing(Poller *poller) {
+Listing poller_listing(Poller *poller, const char *job_id) {
     LOCKED(&poller->mutex);
-    json_incref(poller->listing.jobs);
-    return poller->listing;
+    Listing listing = poller->listing;
+    listing.jobs = listing.jobs ? json_object() : nullptr;
+    const char *name;
+    json_t *rows;
+    json_object_foreach(poller->listing.jobs, name, rows) {
+        if (strstr(name, job_id) &&
+            json_object_set_new(listing.jobs, name, json_deep_copy(rows)) != 0)
+            json_decref(TAKE(listing.jobs));
+    }
+    if (!listing.jobs) // for lack of memory, which must not pass for an empty queue
+        listing.asked_s = 0;
+    return listing;
 }
 
 void auto_listing_free(Listing *listing) {

@@ -18,10 +18,11 @@ void poller_leave(Poller *poller);
 void poller_hurry(Poller *poller);
 
 typedef struct {
-    json_t *jobs;   // the last slurm_list() that worked, or null; shared, so not to be changed
+    json_t *jobs;   // of the last slurm_list() that worked, or null
     double asked_s; // when that call began, on clock_seconds()
     Error trouble;  // its detail is empty unless the latest call failed
 } Listing;
 
-Listing poller_listing(Poller *poller);
+// The jobs whose names hold `job_id`. They are a copy, as jansson's counts do not order threads.
+Listing poller_listing(Poller *poller, const char *job_id);
 void auto_listing_free(Listing *listing);

@@ -1,5 +1,6 @@
 """Server-sent events: what they say, how they resume, who gets them, and when they end."""
 
+import os
 import socket
 from pathlib import Path
 
@@ -183,6 +184,7 @@ def test_nothing_follows_the_headers_of_head(lab):
     assert (head[:12], rest) == (b"HTTP/1.1 200", b"")
 
 
+@pytest.mark.skipif("TSAN_OPTIONS" in os.environ, reason="its own thread wakes ten times a second")
 def test_an_idle_stream_sleeps_between_heartbeats(lab):
     def wakes():
         tasks = Path(f"/proc/{lab.process.pid}/task").iterdir()
