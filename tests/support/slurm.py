@@ -35,10 +35,13 @@ for word; do
     --test-only) printf '%s\\0' "$@" >trial; exit ;;
     --job-name=*) name=${word#*=} ;;
     --array=*) indexes=$(echo "${word#*=}" | tr , ' ') ;;
+    --*) ;;
+    *) : "${script:=$word}" ;;
     esac
 done
 id=100
 until mkdir "job$id" 2>/dev/null; do id=$((id + 1)); done
+cp "$script" "job$id/script" # as Slurm does, so that the server may write it again
 env -0 >"job$id/environment"
 printf '%s\\0' "$@" >"job$id/words"
 for index in $indexes; do echo "$name|$id|$index|PENDING||Resources"; done >"job$id/new"
@@ -134,7 +137,8 @@ class StandIn:
             self.mark(job, state, index)
         env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         env |= job.environment | ({} if index is None else {"SLURM_ARRAY_TASK_ID": str(index)})
-        process = subprocess.Popen(["sh", *job.script], env=env, cwd="/", start_new_session=True)
+        command = ["sh", self.folder / f"job{job.id}" / "script", *job.script[1:]]
+        process = subprocess.Popen(command, env=env, cwd="/", start_new_session=True)
         self.processes.append(process)
         return process
 
